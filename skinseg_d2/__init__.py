@@ -1,0 +1,1 @@
+"""Measure skin lesions in ordinary photos."""

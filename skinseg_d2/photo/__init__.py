@@ -1,0 +1,1 @@
+"""Photos, masks and label maps in NumPy and OpenCV. Nothing here imports torch."""

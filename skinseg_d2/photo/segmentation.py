@@ -1,0 +1,58 @@
+"""What every model ends in: one label map and its lesions."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from .classes import NORMAL_SKIN, count_lesion_classes
+from .masks import BoxMask
+
+# Less skin than this share of the frame is stray pixels, not a body.
+MIN_SKIN_SHARE = 0.005
+
+
+@dataclass(frozen=True)
+class Region:
+    """One labelled or detected object. `class_index` counts from 0; its label is one more."""
+
+    class_index: int
+    mask: BoxMask
+    score: float = 1.0
+
+
+@dataclass(frozen=True)
+class Segmentation:
+    """`labels` is uint8 (H, W), upright: 0 background, k the k-th of `class_names`."""
+
+    labels: np.ndarray
+    lesions: list[Region]
+    class_names: tuple[str, ...]
+
+    @cached_property
+    def class_pixels(self) -> list[int]:
+        """The pixels of each class, without background."""
+        labels = range(1, len(self.class_names) + 1)
+        return [cv2.countNonZero((self.labels == label).view(np.uint8)) for label in labels]
+
+    @property
+    def lesion_count(self) -> int:
+        return len(self.lesions)
+
+    @property
+    def lesion_share(self) -> float | None:
+        """Lesion over visible skin, 0–1. None with no normal-skin class or no skin in the photo."""
+        skin = sum(self.class_pixels)
+        if NORMAL_SKIN not in self.class_names or skin <= MIN_SKIN_SHARE * self.labels.size:
+            return None
+        return sum(self.class_pixels[: count_lesion_classes(self.class_names)]) / skin
+
+
+def paint_labels(regions: Iterable[Region], size: tuple[int, int]) -> np.ndarray:
+    """The label map of `size` (height, width). The earlier class wins an overlap, so lesions beat skin."""
+    labels = np.zeros(size, np.uint8)
+    for region in sorted(regions, key=lambda region: -region.class_index):
+        np.copyto(labels[region.mask.slices], region.class_index + 1, where=region.mask.pixels)
+    return labels
