@@ -1,0 +1,60 @@
+"""Timing and peak memory. Nothing here imports torch."""
+
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+
+# A child's peak memory starts at its parent's, which may hold a model, so a bare Python goes between them.
+_LAUNCHER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+code = subprocess.call(sys.argv[1:], stdout=sys.stderr)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+sys.exit(code)
+"""
+
+
+@dataclass(frozen=True)
+class Measurement:
+    name: str
+    value: float
+    unit: str
+    detail: str = ""
+
+
+@dataclass(frozen=True)
+class ProcessCost:
+    """Wall time, and the peak resident memory of the largest process in units of 10⁶ bytes."""
+
+    seconds: float
+    peak_mb: float
+
+
+def time_in_turn(
+    work: Mapping[str, Callable[[], object]], repeats: int = 7, warmups: int = 1
+) -> dict[str, float]:
+    """The median seconds of each callable. They take turns, so that a machine's drift hits all alike."""
+    seconds: dict[str, list[float]] = {name: [] for name in work}
+    for _ in range(warmups + repeats):
+        for name, call in work.items():
+            start = time.perf_counter()
+            call()
+            seconds[name].append(time.perf_counter() - start)
+    return {name: median(times[warmups:]) for name, times in seconds.items()}
+
+
+def run_process(command: Sequence[str | Path]) -> ProcessCost:
+    """Run `command` silently to its end. If it fails, the error carries the end of its output."""
+    words = [str(word) for word in command]
+    done = subprocess.run(
+        [sys.executable, "-S", "-c", _LAUNCHER, *words], capture_output=True, text=True, errors="replace"
+    )
+    if done.returncode:
+        raise ChildProcessError(f"`{' '.join(words)}` failed:\n{done.stderr[-2000:]}")
+    seconds, peak = map(float, done.stdout.split())
+    bytes_per_unit = 1 if sys.platform == "darwin" else 1024
+    return ProcessCost(seconds, peak * bytes_per_unit / 1e6)
