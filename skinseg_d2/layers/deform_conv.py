@@ -3,6 +3,7 @@
 Shapes: N images, C channels, H×W input, h×w output, K taps of the kernel.
 """
 
+from functools import reduce
 from typing import Self, cast
 
 import torch
@@ -50,7 +51,7 @@ def _tap_positions(
         cells = torch.arange(offset.shape[1 + axis], device=offset.device) * stride[axis] - padding[axis]
         return (cells[:, None] + place_in_kernel * dilation[axis]).to(offset.dtype)
 
-    dy, dx = offset[..., 0::2], offset[..., 1::2]
+    dy, dx = offset.reshape(*offset.shape[:3], -1, 2).unbind(-1)
     return dy + regular(0, taps // kernel[1])[:, None], dx + regular(1, taps % kernel[1])
 
 
@@ -72,18 +73,21 @@ def _sample(x: Tensor, rows: Tensor, columns: Tensor, mask: Tensor) -> Tensor:
     upper = mask - lower
     upper_right, lower_right = upper * across, lower * across
     shares = [upper - upper_right, upper_right, lower - lower_right, lower_right]
-    return _sum_rows(table, torch.stack(corners, dim=-1), torch.stack(shares, dim=-1)).to(x.dtype)
+    return _sum_rows(table, corners, shares).to(x.dtype)
 
 
-def _sum_rows(table: Tensor, indices: Tensor, shares: Tensor) -> Tensor:
-    """`(table[indices] * shares[..., None]).sum(-2)`."""
-    if torch.onnx.is_in_onnx_export():  # A bag would become a Loop.
-        return (shares[..., None, :] @ F.embedding(indices, table))[..., 0, :]
+def _sum_rows(table: Tensor, indices: list[Tensor], shares: list[Tensor]) -> Tensor:
+    if torch.onnx.is_in_onnx_export():
+        # A bag would become a Loop, and ONNX Runtime gathers rows faster than it runs GridSample.
+        terms = (
+            F.embedding(index, table) * share[..., None] for index, share in zip(indices, shares, strict=True)
+        )
+        return reduce(torch.add, terms)
     if table.device.type != "cpu":  # CUDA has no bf16 gradient for a bag's weights.
-        table = table.to(shares.dtype)
-    bags = indices.flatten(end_dim=-2)
-    sums = F.embedding_bag(bags, table, mode="sum", per_sample_weights=shares.view_as(bags).to(table.dtype))
-    return sums.view(*indices.shape[:-1], table.shape[1])
+        table = table.to(shares[0].dtype)
+    bags, weights = (torch.stack(parts, dim=-1).flatten(end_dim=-2) for parts in (indices, shares))
+    sums = F.embedding_bag(bags, table, mode="sum", per_sample_weights=weights.to(table.dtype))
+    return sums.view(*indices[0].shape, table.shape[1])
 
 
 def _convolve_taps(samples: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:

@@ -127,7 +127,9 @@ def test_nan_offsets_give_nan_and_no_index_error():
     assert deformed_layer(1)(torch.full((1, 8, 4, 4), torch.nan)).isnan().all()
 
 
-@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::torch.jit.TracerWarning")
+@pytest.mark.filterwarnings(
+    "ignore::DeprecationWarning", "ignore::torch.jit.TracerWarning", "ignore:Constant"
+)
 @pytest.mark.parametrize("groups", [1, 8])
 def test_onnx_export_has_standard_operators_and_runs_at_other_sizes(groups, monkeypatch):
     monkeypatch.setenv("ORT_DISABLE_TELEMETRY", "1")
