@@ -1,0 +1,11 @@
+# Detectron2 and PyTorch for an NVIDIA GPU on Linux: `make env ENVIRONMENT=environment-cuda.yml`.
+name: skinseg-cuda
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python>=3.11
+  - detectron2=0.6=cuda129*
+  - pytorch=*=cuda*
+  - torchvision=*=cuda*
+  - pip

@@ -1,0 +1,11 @@
+# Detectron2 and PyTorch for the CPU. `make env` builds this, then adds the rest of pyproject.toml with pip.
+name: skinseg
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.12
+  - detectron2=0.6=cpu*
+  - pytorch=2.10
+  - torchvision
+  - pip
