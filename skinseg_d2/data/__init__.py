@@ -1,0 +1,1 @@
+"""Labelled photos: reading, checking, converting, and feeding them to training."""

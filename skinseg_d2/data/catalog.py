@@ -1,0 +1,102 @@
+"""Datasets by name, in Detectron2's catalogs."""
+
+import os
+from functools import lru_cache
+from pathlib import Path
+
+from detectron2.data import DatasetCatalog, MetadataCatalog
+from detectron2.structures import BoxMode
+
+from ..errors import InputError, did_you_mean
+from .coco import CocoDataset, coco_json, default_image_root, load_coco
+from .layout import find_splits
+
+# Names that `register_datasets` found, which follow $DETECTRON2_DATASETS when it changes.
+_discovered: dict[str, Path] = {}
+
+
+def datasets_root() -> Path:
+    return Path(os.environ.get("DETECTRON2_DATASETS", "datasets")).expanduser().absolute()
+
+
+def register_coco(name: str, json_file: Path | str, image_root: Path | str | None = None) -> None:
+    """Make a COCO file available as `name`. Nothing is read until it is used."""
+    if name in DatasetCatalog and name not in _discovered:
+        raise InputError(f"A dataset named {name} is already registered. Give {json_file} another name.")
+    _forget(name)
+    json_file = Path(json_file).absolute()
+    image_root = Path(image_root).absolute() if image_root else default_image_root(json_file)
+    DatasetCatalog.register(name, lambda: _dataset_dicts(name))
+    MetadataCatalog.get(name).set(json_file=str(json_file), image_root=str(image_root), evaluator_type="coco")
+
+
+def register_datasets() -> None:
+    """Register every split of every folder in $DETECTRON2_DATASETS as `<folder>_<split>`."""
+    found = {}
+    for folder in sorted(datasets_root().glob("[!.]*/")):
+        splits = find_splits(folder)
+        for alias in ("valid", "validation"):
+            if alias in splits:
+                splits.setdefault("val", splits[alias])
+        found |= {f"{folder.name}_{split}": file for split, file in splits.items()}
+    for name in [name for name, file in _discovered.items() if found.get(name) != file]:
+        _forget(name)
+    for name, file in found.items():
+        if name not in DatasetCatalog:
+            register_coco(name, file)
+            _discovered[name] = file
+
+
+def load_dataset(name: str, label_frame: str = "auto") -> CocoDataset:
+    """The dataset registered as `name`, here or by Detectron2's `register_coco_instances`."""
+    register_datasets()
+    if name not in DatasetCatalog:
+        # Detectron2 registers its own benchmarks on import, whether or not their files are there.
+        present = [n for n in DatasetCatalog if Path(MetadataCatalog.get(n).get("json_file", "")).is_file()]
+        raise InputError(
+            f"No dataset named {name}.{did_you_mean(name, present)} Looked for <name>/<split>.json beside "
+            f"<name>/images/ in {datasets_root()}; set DETECTRON2_DATASETS to look elsewhere."
+        )
+    metadata = MetadataCatalog.get(name)
+    json_file = Path(metadata.get("json_file", ""))
+    if not json_file.is_file():
+        raise InputError(
+            f"Dataset {name} has no COCO file at '{json_file}'. Register one with register_coco(name, file)."
+        )
+    stat = json_file.stat()
+    dataset = _load(json_file, metadata.get("image_root"), label_frame, (stat.st_mtime_ns, stat.st_size))
+    metadata.__dict__["label_frame"] = label_frame  # Metadata refuses to change a value by assignment.
+    return dataset
+
+
+@lru_cache(maxsize=16)
+def _load(json_file: Path, image_root: str | None, label_frame: str, version: tuple[int, int]) -> CocoDataset:
+    return load_coco(json_file, image_root, label_frame)
+
+
+def _forget(name: str) -> None:
+    if _discovered.pop(name, None):
+        DatasetCatalog.pop(name, None)
+        MetadataCatalog.pop(name, None)
+
+
+def _dataset_dicts(name: str) -> list[dict]:
+    """Detectron2's standard dicts, in the label frame that the dataset was last loaded with."""
+    dataset = load_dataset(name, MetadataCatalog.get(name).get("label_frame", "auto"))
+    MetadataCatalog.get(name).__dict__["thing_classes"] = list(dataset.class_names)
+    records: dict[int, dict] = {
+        photo.id: {
+            "file_name": str(photo.path),
+            "image_id": photo.id,
+            "height": photo.size[0],
+            "width": photo.size[1],
+            "annotations": [],
+        }
+        for photo in dataset.photos
+    }
+    for annotation in coco_json(dataset)["annotations"]:
+        records[annotation["image_id"]]["annotations"].append(
+            {key: annotation[key] for key in ("bbox", "segmentation", "iscrowd")}
+            | {"bbox_mode": BoxMode.XYWH_ABS, "category_id": annotation["category_id"] - 1}
+        )
+    return list(records.values())

@@ -1,0 +1,120 @@
+"""Whether a set of splits can be trained on and honestly scored."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from itertools import combinations
+
+from ..errors import did_you_mean
+from ..photo.classes import NORMAL_SKIN, count_lesion_classes
+from .dataset import CocoDataset
+from .duplicates import find_duplicates
+from .findings import Findings, some
+from .fingerprint import fingerprint_all
+from .layout import split_role
+
+logger = logging.getLogger(__name__)
+
+
+def check_splits(splits: Mapping[str, CocoDataset], train: Sequence[str]) -> None:
+    """Raise one InputError with every problem in `splits`, of which those named in `train` are trained on."""
+    findings = Findings()
+    inspect_splits(splits, train, findings)
+    findings.raise_problems()
+    for warning in findings.warnings:
+        logger.warning(warning)
+
+
+def inspect_splits(
+    splits: Mapping[str, CocoDataset], train: Sequence[str], findings: Findings, fresh: bool = False
+) -> None:
+    """Add to `findings`. With `fresh`, photos that an earlier run found sound are read again."""
+    _inspect_classes(splits, train, findings)
+    _inspect_photos(splits, train, findings, fresh)
+    _inspect_groups(splits, train, findings)
+
+
+def _used_classes(dataset: CocoDataset) -> set[str]:
+    return {name for photo in dataset.photos for name, _ in photo.annotations}
+
+
+def _inspect_classes(splits: Mapping[str, CocoDataset], train: Sequence[str], findings: Findings) -> None:
+    declared = list(dict.fromkeys(name for split in train for name in splits[split].class_names))
+    taught = {name for split in train for name in _used_classes(splits[split])}
+    if train and not count_lesion_classes(declared):
+        findings.problems.append(f"{some(train)}: no lesion class. Label at least one kind of lesion.")
+    findings.problems += [
+        f"{some(train)}: class {name} has no usable mask. Outline some (boxes are not enough), or remove "
+        'it from "categories".'
+        for name in declared
+        if name not in taught
+    ]
+    for split, dataset in splits.items():
+        used = _used_classes(dataset)
+        if not dataset.photos:
+            findings.problems.append(f"{split}: no usable photos. Add some, or leave this split out.")
+        findings.problems += [
+            f"{split}: class {name} is not in {some(train)}.{did_you_mean(name, declared)} Rename it, or "
+            "label it in the training photos too."
+            for name in sorted(used - set(declared))
+            if train
+        ]
+        skinless = [p.name for p in dataset.photos if all(name != NORMAL_SKIN for name, _ in p.annotations)]
+        if NORMAL_SKIN in used and skinless and not any(photo.is_tile for photo in dataset.photos):
+            findings.warnings.append(
+                f"{split}: no {NORMAL_SKIN} label on {some(skinless)}, so skin there counts as background."
+            )
+
+
+def _must_differ(first: str, second: str, train: Sequence[str]) -> bool:
+    """Training sets may overlap, and so may two test sets; val picks the model, so it may not meet test."""
+    if first in train or second in train:
+        return (first in train) != (second in train)
+    return {role[1] for role in map(split_role, (first, second)) if role} == {"val", "test"}
+
+
+def _inspect_photos(
+    splits: Mapping[str, CocoDataset], train: Sequence[str], findings: Findings, fresh: bool
+) -> None:
+    owners = [split for split, dataset in splits.items() for _ in dataset.photos]
+    photos = [photo for dataset in splits.values() for photo in dataset.photos]
+    fingerprints = fingerprint_all([photo.path for photo in photos], findings, fresh)
+    leaks, alike, repeats = defaultdict(list), defaultdict(list), defaultdict(list)
+    for indices, is_same in find_duplicates(photos, fingerprints):
+        names = defaultdict(list)
+        for index in sorted(indices):
+            names[owners[index]].append(photos[index].name)
+        for split, members in names.items():
+            if len(members) > 1:
+                repeats[split].append(f"({some(members, 3)})")
+        for first, second in combinations(names, 2):
+            if _must_differ(first, second, train):
+                (leaks if is_same else alike)[first, second].append(f"{names[first][0]} = {names[second][0]}")
+    findings.problems += [
+        f"{first} and {second} hold the same photo: {some(list(dict.fromkeys(pairs)), 50)}. Scores would "
+        "flatter the model. Remove one of each pair, or split again with `skinseg data split`."
+        for (first, second), pairs in leaks.items()
+    ]
+    findings.warnings += [
+        f"{first} and {second} hold photos that look alike: {some(pairs)}. If they show one patient, give "
+        'them one "group" and split again.'
+        for (first, second), pairs in alike.items()
+    ]
+    findings.warnings += [
+        f"{split}: duplicates or near-duplicates: {some(sets)}." for split, sets in repeats.items()
+    ]
+
+
+def _inspect_groups(splits: Mapping[str, CocoDataset], train: Sequence[str], findings: Findings) -> None:
+    groups = {
+        split: {photo.group: photo.name for photo in dataset.photos if photo.has_group}
+        for split, dataset in splits.items()
+    }
+    for first, second in combinations(splits, 2):
+        shared = sorted(groups[first].keys() & groups[second].keys())
+        if shared and _must_differ(first, second, train):
+            pairs = [f"{group} ({groups[first][group]} and {groups[second][group]})" for group in shared]
+            findings.problems.append(
+                f"{first} and {second} hold the same patient or source photo: group {some(pairs, 50)}. Split "
+                "again with `skinseg data split`, or rename groups that are different people."
+            )

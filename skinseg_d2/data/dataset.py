@@ -1,0 +1,50 @@
+"""Labelled photos in the one form that everything after the readers uses."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..errors import InputError
+from ..photo.rle import decode_rle
+from ..photo.segmentation import Region
+
+
+@dataclass(frozen=True)
+class LabelledPhoto:
+    """`size` is upright (height, width); `annotations` are (class name, compressed RLE in that frame).
+
+    Photos of one patient share a `group`. `is_tile` marks a piece cut from a larger photo.
+    """
+
+    path: Path
+    name: str
+    id: int
+    size: tuple[int, int]
+    group: str
+    is_tile: bool
+    annotations: list[tuple[str, dict]]
+
+    @property
+    def has_group(self) -> bool:
+        return self.group != own_group(self.path)
+
+    def regions(self, class_names: Sequence[str]) -> list[Region]:
+        """The decoded annotations, with classes numbered by their place in `class_names`."""
+        indices = {name: index for index, name in enumerate(class_names)}
+        if unknown := sorted({name for name, _ in self.annotations} - indices.keys()):
+            raise InputError(
+                f"{self.path}: labelled {', '.join(unknown)}, but the classes are {', '.join(class_names)}. "
+                "Rename the category in the label file, or train on data that has it."
+            )
+        return [Region(indices[name], decode_rle(rle)) for name, rle in self.annotations]
+
+
+@dataclass(frozen=True)
+class CocoDataset:
+    class_names: tuple[str, ...]
+    photos: list[LabelledPhoto]
+
+
+def own_group(path: Path) -> str:
+    """The group of a photo that was given none."""
+    return f"photo:{path}"

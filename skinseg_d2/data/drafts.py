@@ -1,0 +1,111 @@
+"""From labels as any file gives them to a dataset: the checks that every format shares."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ..errors import InputError
+from ..photo.classes import normalise_name, order_classes
+from ..photo.read import Header, read_header, unique_names
+from .dataset import CocoDataset, LabelledPhoto, own_group
+from .findings import Findings, some
+from .frames import FRAME_REMEDY, LABEL_FRAMES, evident_frame
+from .shapes import Shape, show_size
+
+MAX_CLASSES = 255  # A label map is uint8.
+# Exports list these as classes; here they are whatever no label covers.
+BACKGROUND_NAMES = frozenset({"background", "_background_"})
+
+
+@dataclass
+class Draft:
+    """One photo's (class name, shape) labels, with the size and frame that their file states, if it does."""
+
+    path: Path
+    name: str
+    labels: list[tuple[str, Shape]] = field(default_factory=list)
+    stated_size: tuple[int, int] | None = None
+    frame: str | None = None
+    group: str | None = None
+    is_tile: bool = False
+
+
+def build_dataset(
+    source: Path, drafts: Sequence[Draft], class_names: Iterable[str], label_frame: str, findings: Findings
+) -> CocoDataset:
+    """The photos whose labels can be placed, numbered from 1. The rest are in `findings`."""
+    names = order_classes(name for name in map(normalise_name, class_names) if name not in BACKGROUND_NAMES)
+    if len(names) > MAX_CLASSES:
+        raise InputError(f"{source}: {len(names)} classes, and the limit is {MAX_CLASSES}. Merge some.")
+    if repeated := [str(path) for path, times in Counter(d.path for d in drafts).items() if times > 1]:
+        findings.problems.append(
+            f"{source}: more than one set of labels for {some(repeated)}. Keep one each."
+        )
+
+    readable = []
+    for draft in drafts:
+        with findings.collect():
+            readable.append((draft, _checked_header(source, draft)))
+    frames = _settle_frames(source, readable, label_frame, findings)
+
+    photos: list[LabelledPhoto] = []
+    skipped: list[str] = []
+    photo_names = unique_names([draft.name for draft, _ in readable])
+    for (draft, header), frame, name in zip(readable, frames, photo_names, strict=True):
+        if frame is None:
+            continue
+        labels = [(normalise_name(label), shape) for label, shape in draft.labels]
+        try:
+            masks = [(label, shape.upright_rle(header, frame)) for label, shape in labels if label in names]
+        except ValueError as error:
+            findings.problems.append(f"{source}: {name}: {error}. Export labels and photos together again.")
+            continue
+        skipped += [f"{name} ({label})" for label, rle in masks if rle is None]
+        annotations = [(label, rle) for label, rle in masks if rle is not None]
+        group = draft.group or own_group(draft.path)
+        photos.append(
+            LabelledPhoto(draft.path, name, len(photos) + 1, header.size, group, draft.is_tile, annotations)
+        )
+    if skipped:
+        findings.warnings.append(
+            f"{source}: left out {len(skipped)} label(s) that cover no pixel (only a box, under three points, "
+            f"empty or off the photo): {some(list(dict.fromkeys(skipped)))}. Outline them to have them count."
+        )
+    return CocoDataset(names, photos)
+
+
+def _checked_header(source: Path, draft: Draft) -> Header:
+    header = read_header(draft.path)
+    if draft.stated_size is not None and draft.stated_size not in (header.size, header.raw_size):
+        raise InputError(
+            f"{source}: {draft.name} was labelled at {show_size(draft.stated_size)} but the photo is "
+            f"{show_size(header.size)}. Use the photo that was labelled, not a resized or rotated copy."
+        )
+    return header
+
+
+def _settle_frames(
+    source: Path, photos: Sequence[tuple[Draft, Header]], label_frame: str, findings: Findings
+) -> list[str | None]:
+    if label_frame not in LABEL_FRAMES:
+        raise InputError(f"DATASETS.LABEL_FRAME is {label_frame!r}. Use one of {', '.join(LABEL_FRAMES)}.")
+    evident = [
+        None if draft.frame else evident_frame(header, draft.stated_size, [s for _, s in draft.labels])
+        for draft, header in photos
+    ]
+    # One tool wrote the file, so photos that agree on its habit speak for those that show nothing.
+    habits = set(evident) - {None}
+    habit = habits.pop() if len(habits) == 1 else None
+    frames: list[str | None] = []
+    for (draft, header), own in zip(photos, evident, strict=True):
+        if header.orientation == 1 or not draft.labels:
+            frames.append("upright")
+        else:
+            frames.append(draft.frame or (own or habit if label_frame == "auto" else label_frame))
+    if unsettled := [draft.name for (draft, _), frame in zip(photos, frames, strict=True) if frame is None]:
+        findings.problems.append(
+            f"{source}: cannot tell which way up the labels are on photos with an EXIF rotation: "
+            f"{some(unsettled)}. {FRAME_REMEDY}"
+        )
+    return frames

@@ -1,0 +1,100 @@
+"""The shapes that label files hold, checked and turned into RLE masks."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from PIL import Image
+from pycocotools import mask as coco_mask
+
+from ..photo.masks import BoxMask
+from ..photo.read import Header, turn_upright
+from ..photo.rle import compress_runs, decode_rle, encode_rle, rle_runs, with_text_counts
+
+# pycocotools walks every edge in fifths of a pixel, so one wild point would take all the memory.
+MAX_COORDINATE = 200_000
+
+
+@dataclass(frozen=True)
+class Shape:
+    """One object: flat x, y `polygons` in pixels, or a compressed `rle`; neither if nothing was outlined."""
+
+    polygons: tuple[np.ndarray, ...] = ()
+    rle: dict | None = None
+
+    def fits(self, size: tuple[int, int]) -> bool:
+        """Whether it could have been drawn on a frame of `size`, allowing for a slip over the edge."""
+        if self.rle is not None:
+            return tuple(self.rle["size"]) == size
+        slack = 0.02 * max(size)
+        return all(
+            p[0::2].max() <= size[1] + slack and p[1::2].max() <= size[0] + slack for p in self.polygons
+        )
+
+    def upright_rle(self, header: Header, frame: str) -> dict | None:
+        """Its mask on the upright photo, when drawn in `frame` (upright or raw). None if it has no pixel."""
+        size = header.raw_size if frame == "raw" else header.size
+        if self.rle is not None:
+            rle = self.rle
+            if not self.fits(size):
+                raise ValueError(f"a mask is {show_size(rle['size'])} but the photo is {show_size(size)}")
+        elif self.polygons:
+            pieces = coco_mask.frPyObjects(list(self.polygons), *size)
+            rle = with_text_counts(pieces[0] if len(pieces) == 1 else coco_mask.merge(pieces))
+        else:
+            return None
+        if not coco_mask.area(rle):
+            return None
+        if frame == "raw" and header.orientation != 1:
+            return encode_rle(_turn(decode_rle(rle), header), header.size)
+        return rle
+
+
+def parse_shape(segmentation: Any) -> Shape:
+    """A COCO `segmentation` in any of its forms. ValueError says what is wrong with it."""
+    if not segmentation:
+        return Shape()
+    try:
+        if isinstance(segmentation, dict):
+            return _parse_rle(segmentation)
+        if not isinstance(segmentation, list):
+            raise TypeError
+        pieces = segmentation if isinstance(segmentation[0], list) else [segmentation]
+        if len(pieces) > 2 and all(np.shape(piece) == (2,) for piece in pieces):
+            pieces = [pieces]  # One polygon written as points.
+        polygons = [np.asarray(piece, np.float64).ravel() for piece in pieces]
+    except (TypeError, KeyError, OverflowError):
+        raise ValueError("it is neither a list of polygons nor an RLE with size and counts") from None
+    for polygon in polygons:
+        if polygon.size % 2:
+            raise ValueError("a polygon has an odd number of coordinates")
+        if polygon.size and not np.abs(polygon).max() <= MAX_COORDINATE:
+            raise ValueError(f"a polygon has a coordinate that is missing or beyond {MAX_COORDINATE}")
+    return Shape(polygons=tuple(polygon for polygon in polygons if polygon.size >= 6))
+
+
+def _parse_rle(segmentation: dict) -> Shape:
+    counts = segmentation["counts"]
+    if not counts:
+        return Shape()
+    height, width = map(int, segmentation["size"])
+    rle = {"size": [height, width], "counts": counts}
+    runs = rle_runs(rle)
+    return Shape(rle=rle if isinstance(counts, str) else compress_runs(runs, (height, width)))
+
+
+def _turn(mask: BoxMask, header: Header) -> BoxMask:
+    left, top, right, bottom = mask.box
+    if header.orientation in (2, 3, 7, 8):
+        left = header.raw_size[1] - right
+    if header.orientation in (3, 4, 6, 7):
+        top = header.raw_size[0] - bottom
+    if header.orientation >= 5:
+        left, top = top, left
+    pixels = turn_upright(Image.fromarray(mask.pixels.view(np.uint8)), header.orientation)
+    return BoxMask(left, top, np.asarray(pixels) > 0)
+
+
+def show_size(size: Any) -> str:
+    """(height, width) as people write it."""
+    return f"{size[1]}×{size[0]}"
