@@ -1,5 +1,6 @@
 """Layers in plain PyTorch operators."""
 
 from .deform_conv import DeformConv, deform_conv2d
+from .winograd import WinogradConv, pays_off
 
-__all__ = ["DeformConv", "deform_conv2d"]
+__all__ = ["DeformConv", "WinogradConv", "deform_conv2d", "pays_off"]
