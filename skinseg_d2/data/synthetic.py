@@ -29,9 +29,8 @@ def write_synthetic_dataset(
     folder: Path, kind: Kind, counts: Mapping[str, int], size: Size, seed: int = 0
 ) -> None:
     """Write `<split>.json` and `images/`, with `counts[split]` pictures of `size` (height, width)."""
-    draw, class_names = {"psoriasis": (_draw_psoriasis, [kind, NORMAL_SKIN]), "acne": (_draw_acne, [kind])}[
-        kind
-    ]
+    kinds = {"psoriasis": (_draw_psoriasis, ["psoriasis", NORMAL_SKIN]), "acne": (_draw_acne, ["acne"])}
+    draw, class_names = kinds[kind]
     (folder / "images").mkdir(parents=True, exist_ok=True)
     for split, count in counts.items():
         images: list[dict[str, Any]] = []
@@ -58,7 +57,7 @@ def _draw_psoriasis(
 ) -> tuple[np.ndarray, list[dict[str, Any]]]:
     limb, roundness = _limb(rng, size)
     skin = _skin(rng, size)
-    outlines = _scatter(rng, limb, 0 if clear else rng.integers(1, 7), (0.05, 0.16), roughness=0.13)
+    outlines = _scatter(rng, limb, 0 if clear else int(rng.integers(1, 7)), (0.05, 0.16), roughness=0.13)
     plaques, objects = _label_lesions(outlines, size)
 
     short = min(size)
@@ -79,9 +78,9 @@ def _draw_acne(rng: np.random.Generator, size: Size, clear: bool) -> tuple[np.nd
     short, everywhere = min(size), np.ones(size, bool)
     picture = _skin(rng, size) * (0.92 + 0.07 * _noise(rng, size, short / 2.5))[..., None]
     # Moles, which are not labelled, keep a model from marking every dark spot.
-    moles = rng.integers(0, 4)
+    moles = int(rng.integers(0, 4))
     outlines = _scatter(
-        rng, everywhere, moles + (0 if clear else rng.integers(3, 13)), (0.02, 0.05), roughness=0.05
+        rng, everywhere, moles + (0 if clear else int(rng.integers(3, 13))), (0.02, 0.05), roughness=0.05
     )
     shrunk = [(outline + outline.mean(0)) / 2 for outline in outlines[:moles]]
     _blend(picture, picture * (0.55, 0.48, 0.45), _blur(_label_lesions(shrunk, size)[0], 0.8))
