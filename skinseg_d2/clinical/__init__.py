@@ -1,0 +1,1 @@
+"""PASI, area bands and acne grades, and the sheet of visits. Nothing here imports torch."""
