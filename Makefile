@@ -28,8 +28,9 @@ demo: env
 bench: env
 	.conda/bin/skinseg bench $(ARGS)
 
+# Detectron2 pins an old black, which it never uses, and pip would report that as a conflict.
 .conda/installed: .conda/$(notdir $(ENVIRONMENT)) pyproject.toml setup.py
-	$(PYTHON) -m pip install --quiet --editable ".[train,dev]"
+	$(PYTHON) -m pip install --quiet --no-warn-conflicts --editable ".[train,dev]"
 	touch $@
 
 .conda/$(notdir $(ENVIRONMENT)): $(ENVIRONMENT) | $(filter $(BOOTSTRAPPED),$(CONDA))

@@ -2,7 +2,6 @@
 name: skinseg-cuda
 channels:
   - conda-forge
-  - nodefaults
 dependencies:
   - python>=3.11
   - detectron2=0.6=cuda129*

@@ -2,7 +2,6 @@
 name: skinseg
 channels:
   - conda-forge
-  - nodefaults
 dependencies:
   - python=3.12
   - detectron2=0.6=cpu*
