@@ -1,0 +1,54 @@
+"""Whether a photo is sharp and exposed well enough to measure."""
+
+import cv2
+import numpy as np
+
+# Photos are judged at about the size that a model sees them, so that the limits hold for any camera.
+JUDGED_SIDE = 512
+MIN_SHARPNESS = 0.15
+# Of 255. The brightest twentieth of well-lit dark skin is far above this.
+MIN_HIGHLIGHT = 60
+WHITE = 248
+MAX_WHITE_SHARE = 0.25
+
+
+def shrink(image: np.ndarray, side: int, interpolation: int = cv2.INTER_AREA) -> np.ndarray:
+    """`image` with its longer side at most `side`."""
+    height, width = image.shape[:2]
+    scale = side / max(height, width)
+    if scale >= 1:
+        return image
+    size = max(round(width * scale), 1), max(round(height * scale), 1)
+    return cv2.resize(image, size, interpolation=interpolation)
+
+
+def sharpness(grey: np.ndarray) -> float:
+    """How much of the strongest edges' slope a slight blur removes, 0–1: little, if they are soft already.
+
+    It is a ratio, so smooth skin and dim light do not count as blur. The worse axis counts, for camera shake.
+    """
+    denoised = cv2.GaussianBlur(grey.astype(np.float32), (7, 7), 1.0)
+    shares = []
+    for order in (1, 0), (0, 1):
+        slope = cv2.Sobel(denoised, -1, *order)
+        softened = cv2.GaussianBlur(slope, (13, 13), 2.0)
+        # Fourth powers, so that a few real edges outweigh a frame of noise.
+        before, after = cv2.norm(slope * slope), cv2.norm(softened * softened)
+        shares.append(1 - (after / before) ** 0.5 if before else 0.0)
+    return min(shares)
+
+
+def photo_faults(pixels: np.ndarray, labels: np.ndarray) -> list[str]:
+    """Which of `blurred`, `too_dark` and `too_bright` hold for RGB `pixels` with a label map of any size."""
+    grey = shrink(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), JUDGED_SIDE)
+    height, width = grey.shape
+    # Exposure is judged on the body, since backdrops are often black or white; failing that, mid-frame.
+    subject = grey[cv2.resize(labels, (width, height), interpolation=cv2.INTER_NEAREST) > 0]
+    if subject.size < 0.05 * grey.size:
+        subject = grey[height // 4 : height - height // 4, width // 4 : width - width // 4]
+    faults = {
+        "blurred": sharpness(grey) < MIN_SHARPNESS,
+        "too_dark": np.percentile(subject, 95) < MIN_HIGHLIGHT,
+        "too_bright": np.mean(subject >= WHITE) > MAX_WHITE_SHARE,
+    }
+    return [name for name, found in faults.items() if found]
