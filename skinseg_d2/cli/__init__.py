@@ -32,7 +32,7 @@ def main(argv: Sequence[str] | None = None) -> int:
                 command.set_defaults(run=module.run)
         args = parser.parse_args(argv)
         return args.run(args)
-    except (InputError, OSError) as error:
+    except (InputError, OSError, ModuleNotFoundError) as error:
         print(f"skinseg: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:

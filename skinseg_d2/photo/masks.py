@@ -54,3 +54,22 @@ class BoxMask:
         frame = np.zeros(size, bool)
         frame[self.slices] = self.pixels
         return frame
+
+
+def match_masks(first: list[BoxMask], second: list[BoxMask], min_iou: float) -> list[tuple[int, int]]:
+    """One-to-one index pairs that overlap by at least `min_iou`, the best overlaps first."""
+    a, b = (np.array([mask.box for mask in side]).reshape(-1, 4) for side in (first, second))
+    touching = (np.minimum(a[:, None, 2:], b[:, 2:]) > np.maximum(a[:, None, :2], b[:, :2])).all(2)
+    candidates = []
+    for i, j in np.argwhere(touching).tolist():
+        shared = first[i].overlap(second[j])
+        iou = shared / max(first[i].area + second[j].area - shared, 1)
+        if iou >= min_iou:
+            candidates.append((-iou, i, j))
+    pairs: dict[int, int] = {}
+    taken = set()
+    for _, i, j in sorted(candidates):
+        if i not in pairs and j not in taken:
+            pairs[i] = j
+            taken.add(j)
+    return list(pairs.items())

@@ -1,6 +1,6 @@
 """What every model ends in: one label map and its lesions."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -30,6 +30,13 @@ class Segmentation:
     labels: np.ndarray
     lesions: list[Region]
     class_names: tuple[str, ...]
+
+    @classmethod
+    def of_regions(
+        cls, regions: list[Region], size: tuple[int, int], class_names: Sequence[str]
+    ) -> "Segmentation":
+        lesions = [region for region in regions if region.class_index < count_lesion_classes(class_names)]
+        return cls(paint_labels(regions, size), lesions, tuple(class_names))
 
     @cached_property
     def class_pixels(self) -> list[int]:

@@ -1,0 +1,28 @@
+# Kim et al. 2024, section 4.1. BCP.LABELLED_FRACTION 0.07 gives their other setting.
+_BASE_: ../Base-Acne.yaml
+MODEL:
+  BACKBONE:
+    NAME: build_unet_encoder
+  SEMANTIC:
+    UNET_WIDTH: 16
+INPUT:
+  SIZE: 256
+BCP:
+  LABELLED_FRACTION: 0.03
+  PRETRAIN_ITERS: 10000
+  ALPHA: 0.5
+  GAMMA: 0.5
+  EMA_DECAY: 0.99
+SOLVER:
+  IMS_PER_BATCH: 12  # labelled; as many unlabelled join them
+  BASE_LR: 0.01
+  MOMENTUM: 0.9
+  WEIGHT_DECAY: 0.0001
+  WEIGHT_DECAY_NORM: 0.0001
+  MAX_ITER: 40000
+  STEPS: ()
+  WARMUP_ITERS: 0
+  CHECKPOINT_PERIOD: 1000
+TEST:
+  EVAL_PERIOD: 1000
+OUTPUT_DIR: output/bcp_paper

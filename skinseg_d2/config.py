@@ -1,0 +1,97 @@
+"""Every config key that this project adds to Detectron2's."""
+
+from detectron2.config import CfgNode
+
+from .photo.framing import Framing
+
+
+def add_skinseg_config(cfg: CfgNode) -> None:
+    cfg.MODEL.DEVICE = "auto"  # CUDA where there is one
+    cfg.MODEL.PRECISION = "auto"  # bfloat16 where the hardware has it; or "float32", "bfloat16"
+    cfg.MODEL.CLASS_NAMES = ()  # filled in from the training data or the checkpoint
+    cfg.MODEL.ENCODER_ONLY = False  # start training from the encoder of MODEL.WEIGHTS, under new heads
+    cfg.MODEL.PIXEL_MEAN = [123.675, 116.28, 103.53]
+    cfg.MODEL.PIXEL_STD = [58.395, 57.12, 57.375]
+
+    encoder = cfg.MODEL.TIMM = CfgNode()
+    encoder.NAME = "resnet50.a1_in1k"
+    encoder.PRETRAINED = True
+    encoder.FILE = ""  # a local file of timm weights, in place of the download
+    encoder.STRIDES = (8, 16, 32)  # the stages to return; stride 2^k is named ck
+    encoder.DCN_INTERVAL = 0  # every n-th 3×3 of C3–C5 is deformable; 0 for none
+
+    yolact = cfg.MODEL.YOLACT = CfgNode()
+    yolact.WIDTH = 256  # of the FPN and the head
+    yolact.BATCH_NORM = False  # in the FPN and the protonet
+    yolact.PROTO_WIDTHS = (256, 256, 256, 256)  # the protonet's 3×3s; the last follows the enlargement
+    yolact.PROTOTYPES = 32
+    yolact.ANCHOR_SIZES = (24, 48, 96, 192, 384)  # of P3–P7, in pixels of the window
+    yolact.MASKS_PER_IMAGE = 100  # positives that train their mask
+    yolact.RESCORE = True  # the mask-IoU net; needs INPUT.SIZE of 256 or more
+    # False: the authors' training-only head on P3. True: a head on the protonet that draws the label map.
+    yolact.SEMANTIC_LABELS = False
+    yolact.LOSS_WEIGHTS = CfgNode(
+        {"CLASS": 1.0, "BOX": 1.5, "MASK": 6.125, "MASK_IOU": 25.0, "SEMANTIC": 1.0}
+    )
+    yolact.SCORE_THRESH_TEST = 0.05  # for AP; label maps use the threshold chosen on val
+    yolact.NMS_THRESH_TEST = 0.5
+    yolact.CANDIDATES_PER_CLASS = 3000
+
+    semantic = cfg.MODEL.SEMANTIC = CfgNode()
+    semantic.UNET_WIDTH = 16  # first width of build_unet_encoder; it doubles at each of four levels
+    semantic.DECODER_WIDTHS = ()  # coarse to fine, one for each skip; empty for the encoder's own
+    semantic.DECODER_CONVS = 2  # 3×3s at each level
+    semantic.ALIGN_CORNERS = True  # of the decoder's enlargements
+    semantic.TEST_FLIPS = False  # average over the four flips when predicting
+
+    cfg.INPUT.FORMAT = "RGB"
+    cfg.INPUT.MASK_FORMAT = "bitmask"
+    cfg.INPUT.SIZE = 550  # side of the network's square window
+    # With neither of the next two a photo is stretched into one window. Training fills them in:
+    cfg.INPUT.TILE_SIZE = ()  # (height, width) of a photo that fills a window; set if the data are tiles
+    cfg.INPUT.LONG_SIDE = 0  # photos are scaled to this and worked in several windows
+    cfg.INPUT.MAX_LONG_SIDE = 0  # if not 0, LONG_SIDE becomes the training photos' own, up to this
+
+    augment = cfg.INPUT.AUGMENT = CfgNode()
+    augment.FLIPS = True  # left-right and up-down
+    augment.SHIFT = 0.0  # up to this share of the window
+    augment.ROTATE = 0.0  # up to this many degrees
+    augment.ZOOM = (1.0, 1.0)
+    augment.CLOSE_UPS = 0.0  # share of samples enlarged 2–6 times anywhere, so that some show clear skin
+    augment.ON_LESION = 0.7  # share of windows placed on a lesion, in photos larger than the window
+    augment.BACKDROPS = 0.0  # share of samples given a drawn backdrop; needs normal_skin labels
+    augment.BRIGHTNESS = 0.0  # this and the next two: gains within 1 ± the value
+    augment.CONTRAST = 0.0
+    augment.SATURATION = 0.0
+    augment.TINT = 0.0  # a gain for each colour channel
+    augment.BLUR = 0.0  # the largest deviation in pixels, on a quarter of the samples
+    augment.NOISE = 0.0  # the largest deviation in grey levels, on a quarter of the samples
+
+    cfg.DATASETS.VAL = ()  # picks the best checkpoint and the thresholds
+    cfg.DATASETS.LABEL_FRAME = "auto"  # where EXIF-rotated photos were labelled: "upright" or "raw"
+    cfg.DATALOADER.FILTER_EMPTY_ANNOTATIONS = False
+
+    cfg.SOLVER.OPTIMIZER = "sgd"  # or "adamw"
+    cfg.SOLVER.ENCODER_LR_FACTOR = 1.0
+
+    cfg.TEST.DETECTIONS_PER_IMAGE = 1000  # in each window; the evaluators score all of them
+    cfg.TEST.PIXEL_THRESHOLDS = (0.5,)  # the lesion probabilities that val chooses among
+
+    bcp = cfg.BCP = CfgNode()
+    bcp.ENABLED = False
+    bcp.METHOD = "bcp"  # or the controls "mean_teacher" (no copy-paste) and "labelled_only"
+    bcp.LABELLED_FRACTION = 1.0  # the rest of DATASETS.TRAIN is used without its labels
+    bcp.SPLIT_SEED = -1  # which groups are labelled; -1 for SEED
+    bcp.UNLABELLED_DIR = ""  # a folder of photos with no labels
+    bcp.PRETRAIN_ITERS = 10000  # the first stage; SOLVER.MAX_ITER counts both
+    bcp.MIXED_PRETRAINING = False  # paste between labelled images in the first stage, as original BCP does
+    bcp.BOX_SIDE = 2 / 3  # of the pasted box, as a share of the window
+    bcp.ALPHA = 0.5  # weight of pseudo-labelled regions
+    bcp.GAMMA = 0.5  # weight of the loss on unmixed labelled images
+    bcp.EMA_DECAY = 0.99  # λ
+    bcp.PSEUDO_THRESHOLD = 0.5
+    bcp.STRONG_VIEW = False  # the teacher sees unlabelled photos without the colour changes
+
+
+def framing_of(cfg: CfgNode) -> Framing:
+    return Framing(cfg.INPUT.SIZE, cfg.INPUT.LONG_SIDE, *cfg.INPUT.TILE_SIZE)

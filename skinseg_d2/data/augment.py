@@ -1,0 +1,104 @@
+"""Random views of a photo. All of the geometry is one affine warp, and all of the colour one matrix."""
+
+import math
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from ..photo.findings import CERTAIN, Size
+from ..photo.masks import BoxMask
+from .cache import Sample
+
+CLOSE_UP_ZOOM = (2.0, 6.0)
+DEGRADED_SHARE = 0.25
+LUMA = np.array([0.299, 0.587, 0.114])
+
+
+@dataclass(frozen=True)
+class Augmentation:
+    """The keys of INPUT.AUGMENT, which config.py explains."""
+
+    flips: bool = False
+    shift: float = 0.0
+    rotate: float = 0.0
+    zoom: tuple[float, float] = (1.0, 1.0)
+    close_ups: float = 0.0
+    on_lesion: float = 0.0
+    backdrops: float = 0.0
+    brightness: float = 0.0
+    contrast: float = 0.0
+    saturation: float = 0.0
+    tint: float = 0.0
+    blur: float = 0.0
+    noise: float = 0.0
+
+    def choose_view(
+        self, rng: np.random.Generator, sample: Sample, working: Size, window: int, lesions: list[BoxMask]
+    ) -> np.ndarray:
+        """The 2×3 matrix from the sample's pixel indices to the window's."""
+        extent = np.array(working[::-1], float)
+        to_working = extent / sample.pixels.shape[1::-1]
+        zoom = math.exp(rng.uniform(*np.log(CLOSE_UP_ZOOM if rng.random() < self.close_ups else self.zoom)))
+        reach = window / zoom / 2
+        slack = np.abs(extent / 2 - reach)
+        centre = extent / 2 + rng.uniform(-slack, slack)
+        if lesions and max(working) > window and rng.random() < self.on_lesion:
+            lesion = np.reshape(lesions[rng.integers(len(lesions))].box, (2, 2)).mean(0) * to_working
+            centre = np.clip(
+                lesion + rng.uniform(-reach, reach, 2) * 0.8, extent / 2 - slack, extent / 2 + slack
+            )
+        centre += rng.uniform(-self.shift, self.shift, 2) * 2 * reach
+
+        turn = cv2.getRotationMatrix2D((0, 0), rng.uniform(-self.rotate, self.rotate), zoom)[:, :2]
+        if self.flips:
+            turn = turn * rng.choice([-1, 1], 2)
+        # A pixel's centre lies half a pixel past its index.
+        return np.column_stack([turn * to_working, turn @ (to_working / 2 - centre) + (window - 1) / 2])
+
+    def recolour(self, rng: np.random.Generator, image: np.ndarray) -> np.ndarray:
+        brightness, contrast, saturation = 1 + rng.uniform(-1, 1, 3) * (
+            self.brightness,
+            self.contrast,
+            self.saturation,
+        )
+        gains = brightness * (1 + rng.uniform(-self.tint, self.tint, 3))
+        mixing = contrast * (saturation * np.eye(3) + (1 - saturation) * LUMA)
+        offset = (1 - contrast) * np.array(cv2.mean(image)[:3])
+        image = cv2.transform(image, np.column_stack([mixing, offset]) * gains[:, None])
+        if self.blur and rng.random() < DEGRADED_SHARE:
+            image = cv2.GaussianBlur(image, (0, 0), rng.uniform(0.1, 1) * self.blur)
+        if self.noise and rng.random() < DEGRADED_SHARE:
+            noise = rng.standard_normal(image.shape, np.float32) * rng.uniform(0, self.noise)
+            image = cv2.add(image, noise, dtype=cv2.CV_8U)
+        return image
+
+
+def warp_mask(mask: BoxMask, view: np.ndarray, window: int) -> BoxMask:
+    """`mask` in the window, computed inside its box alone."""
+    x1, y1, x2, y2 = mask.box
+    corners = view @ [[x1 - 1, x2, x1 - 1, x2], [y1 - 1, y1 - 1, y2, y2], [1, 1, 1, 1]]
+    left, top = np.floor(corners.min(1)).clip(0, window).astype(int).tolist()
+    right, bottom = np.ceil(corners.max(1) + 1).clip(0, window).astype(int).tolist()
+    if right == left or bottom == top:
+        return BoxMask(0, 0, np.zeros((0, 0), bool))
+    local = np.column_stack([view[:, :2], view @ (x1, y1, 1) - (left, top)])
+    warped = cv2.warpAffine(mask.pixels.view(np.uint8) * CERTAIN, local, (right - left, bottom - top))
+    return BoxMask.tight(warped > CERTAIN // 2, left, top)
+
+
+def swap_backdrop(rng: np.random.Generator, image: np.ndarray, is_body: np.ndarray) -> np.ndarray:
+    """Replaces all but the body with blotches, stripes and blocks, as rooms and clothes have."""
+    size = image.shape[1], image.shape[0]
+    grey, colour = rng.uniform(0, 255), rng.normal(0, rng.uniform(0, 60), 3)
+    cells = (*np.exp(rng.uniform(0.7, 4.5, 2)).astype(int), 1)
+    texture = rng.normal(0, rng.uniform(0, 50), cells) + rng.normal(0, rng.uniform(0, 20), (*cells[:2], 3))
+    backdrop = cv2.resize((grey + colour + texture).clip(0, 255).astype(np.uint8), size)
+    for _ in range(rng.integers(5)):
+        corners = rng.uniform(-0.3, 1.3, (4, 2)) * size
+        cv2.fillPoly(
+            backdrop, [corners.astype(np.int32)], (rng.uniform(0, 255) + rng.normal(0, 40, 3)).tolist()
+        )
+    # Eroded, or a rim of the old backdrop would give the outline away.
+    body = cv2.blur(cv2.erode(is_body.astype(np.float32), np.ones((3, 3), np.uint8)), (3, 3))
+    return cv2.blendLinear(image, backdrop, body, 1 - body)

@@ -1,0 +1,68 @@
+"""Training batches. Each depends on the seed and its iteration alone, so a resumed run sees the same."""
+
+import signal
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from typing import Any
+
+import cv2
+import numpy as np
+from detectron2.config import CfgNode
+from detectron2.utils import comm
+from torch.utils.data import DataLoader, Dataset
+
+from ..config import framing_of
+from .augment import Augmentation
+from .cache import Sample, cache_photos
+from .dataset import LabelledPhoto
+from .mapper import TrainMapper
+
+Batch = list[dict[str, Any]]
+# The cache keeps this much more detail than the window needs, at most, for zooming in.
+MAX_OVERSAMPLE = 1.5
+
+
+class Batches(Dataset):
+    """Item i is this process's share of iteration i's batch. Every photo comes once an epoch."""
+
+    def __init__(self, samples: list[Sample], mapper: TrainMapper, size: int, seed: tuple[int, ...]) -> None:
+        self.samples, self.mapper, self.size, self.seed = samples, mapper, size, seed
+        self.slots = range(comm.get_rank(), size, comm.get_world_size())
+
+    def __getitem__(self, iteration: int) -> Batch:
+        batch = []
+        for slot in self.slots:
+            epoch, place = divmod(iteration * self.size + slot, len(self.samples))
+            sample = self.samples[_shuffled(len(self.samples), (*self.seed, epoch))[place]]
+            batch.append(self.mapper(sample, np.random.default_rng((*self.seed, epoch, place + 1))))
+        return batch
+
+
+@lru_cache(maxsize=4)
+def _shuffled(count: int, seed: tuple[int, ...]) -> np.ndarray:
+    return np.random.default_rng(seed).permutation(count)
+
+
+def build_batches(cfg: CfgNode, photos: Sequence[LabelledPhoto], stream: int = 0) -> Batches:
+    """`stream` tells apart the random numbers of two loaders in one run."""
+    augmentation = Augmentation(**{key.lower(): value for key, value in cfg.INPUT.AUGMENT.items()})
+    names, framing = cfg.MODEL.CLASS_NAMES, framing_of(cfg)
+    samples = cache_photos(photos, names, framing, min(max(1, *augmentation.zoom), MAX_OVERSAMPLE))
+    mapper = TrainMapper(names, framing, augmentation, instances=cfg.MODEL.MASK_ON)
+    return Batches(samples, mapper, cfg.SOLVER.IMS_PER_BATCH, (cfg.SEED, stream))
+
+
+def iterate(batches: Batches, iterations: range, workers: int) -> Iterator[Batch]:
+    if not workers:
+        return map(batches.__getitem__, iterations)
+    loader = DataLoader(
+        batches, None, sampler=iterations, num_workers=workers, collate_fn=list, worker_init_fn=_start_worker
+    )
+    return iter(loader)
+
+
+def _start_worker(worker: int) -> None:
+    cv2.setNumThreads(0)
+    # Ctrl-C and schedulers signal the whole process group; the trainer needs its loader until it has saved.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)

@@ -1,0 +1,101 @@
+"""The photos of a run, checked, and what the config learns from them."""
+
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median_low
+
+from detectron2.config import CfgNode
+from detectron2.utils import comm
+
+from ..bcp.split import hide_labels, unlabelled_folder
+from ..data.catalog import load_dataset
+from ..data.check import check_splits
+from ..data.dataset import CocoDataset, LabelledPhoto
+from ..errors import InputError
+from ..photo.classes import NORMAL_SKIN, order_classes
+
+# Nobody photographs a face or a limb this small, so such pictures were cut from larger ones.
+MAX_CROP_SIDE = 400
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    """The labels of `unlabelled` are gone before anything else sees these photos."""
+
+    labelled: list[LabelledPhoto]
+    unlabelled: list[LabelledPhoto]
+    val: list[LabelledPhoto]
+
+
+def load_splits(cfg: CfgNode, *keys: str) -> dict[str, CocoDataset]:
+    return {name: load_dataset(name, cfg.DATASETS.LABEL_FRAME) for key in keys for name in cfg.DATASETS[key]}
+
+
+def photos_of(cfg: CfgNode, key: str) -> list[LabelledPhoto]:
+    return [photo for dataset in load_splits(cfg, key).values() for photo in dataset.photos]
+
+
+def prepare_training_data(cfg: CfgNode) -> TrainingData:
+    """Also fills in the class names and the framing of `cfg`."""
+    _check_roles(cfg)
+    splits, train = load_splits(cfg, "TRAIN", "VAL", "TEST"), list(cfg.DATASETS.TRAIN)
+    cfg.MODEL.CLASS_NAMES = order_classes(name for split in train for name in splits[split].class_names)
+    labelled, unlabelled = photos_of(cfg, "TRAIN"), []
+    _fill_in_framing(cfg, labelled)
+    if cfg.BCP.UNLABELLED_DIR:
+        unlabelled = unlabelled_folder(Path(cfg.BCP.UNLABELLED_DIR))
+        splits[cfg.BCP.UNLABELLED_DIR] = CocoDataset((), unlabelled)
+        train.append(cfg.BCP.UNLABELLED_DIR)
+    check_splits(splits, train)
+
+    seed = cfg.SEED if cfg.BCP.SPLIT_SEED < 0 else cfg.BCP.SPLIT_SEED
+    labelled, hidden = hide_labels(labelled, cfg.BCP.LABELLED_FRACTION, seed)
+    data = TrainingData(labelled, hidden + unlabelled, photos_of(cfg, "VAL"))
+    if missing := set(cfg.MODEL.CLASS_NAMES) - _classes_in(labelled):
+        raise InputError(f"No labelled photo is left for {', '.join(missing)}. Raise BCP.LABELLED_FRACTION.")
+    if data.val and not _classes_in(data.val) - {NORMAL_SKIN}:
+        raise InputError(f"{cfg.DATASETS.VAL[0]} has no lesion, so it cannot rank models. Add some to it.")
+    logger.info(
+        f"Classes: {', '.join(cfg.MODEL.CLASS_NAMES)}. Photos: {len(labelled)} labelled, "
+        f"{len(data.unlabelled)} unlabelled, {len(data.val)} for validation."
+    )
+    return data
+
+
+def _classes_in(photos: list[LabelledPhoto]) -> set[str]:
+    return {name for photo in photos for name, _ in photo.annotations}
+
+
+def _check_roles(cfg: CfgNode) -> None:
+    train, val, test = (set(cfg.DATASETS[key]) for key in ("TRAIN", "VAL", "TEST"))
+    if not train:
+        raise InputError("DATASETS.TRAIN is empty. Name the dataset to train on.")
+    if twice := train & val | train & test | val & test:
+        raise InputError(
+            f"{min(twice)} is in two of DATASETS.TRAIN, VAL and TEST, which would inflate its figures."
+        )
+    if cfg.BCP.ENABLED and cfg.MODEL.META_ARCHITECTURE != "SkinSegmentor":
+        raise InputError("BCP.ENABLED needs the semantic model. Start from a config in configs/acne/.")
+    if cfg.BCP.UNLABELLED_DIR and not cfg.BCP.ENABLED:
+        raise InputError("BCP.UNLABELLED_DIR is used only with BCP.ENABLED True.")
+    step = comm.get_world_size() * (2 if cfg.BCP.ENABLED else 1)
+    if cfg.SOLVER.IMS_PER_BATCH % step or cfg.SOLVER.IMS_PER_BATCH < 1:
+        raise InputError(
+            f"SOLVER.IMS_PER_BATCH must be a multiple of {step} here, not {cfg.SOLVER.IMS_PER_BATCH}."
+        )
+
+
+def _fill_in_framing(cfg: CfgNode, photos: list[LabelledPhoto]) -> None:
+    if cfg.INPUT.TILE_SIZE or cfg.INPUT.LONG_SIDE or not photos:
+        return
+    long_side = median_low(max(photo.size) for photo in photos)
+    are_tiles = sum(photo.is_tile for photo in photos) > len(photos) / 2
+    if cfg.INPUT.MAX_LONG_SIDE and are_tiles and long_side > MAX_CROP_SIDE:
+        cfg.INPUT.TILE_SIZE = (cfg.INPUT.SIZE,) * 2  # Large tiles keep their own resolution.
+    elif are_tiles or (cfg.INPUT.MAX_LONG_SIDE and long_side <= MAX_CROP_SIDE):
+        cfg.INPUT.TILE_SIZE = tuple(median_low(photo.size[axis] for photo in photos) for axis in (0, 1))
+    else:
+        cfg.INPUT.LONG_SIDE = min(long_side, cfg.INPUT.MAX_LONG_SIDE)

@@ -1,0 +1,77 @@
+"""Scoring a model on DATASETS.VAL, and the hook that keeps the best one."""
+
+import logging
+from dataclasses import replace
+from typing import Any
+
+from detectron2.engine import HookBase
+from detectron2.utils import comm
+from torch import nn
+
+from ..data.cache import cache_photos
+from ..data.dataset import LabelledPhoto
+from ..distributed import gather_lists, my_share
+from ..evaluation.calibration import SCORES, Calibration
+from ..inference.card import ModelCard
+from ..photo.segmentation import Segmentation
+from .checkpoint import read_checkpoint, weights_of, write_checkpoint
+from .hardware import Hardware
+from .network import TorchNetwork
+from .run_folder import RunFolder
+
+logger = logging.getLogger(__name__)
+
+
+class Validator:
+    """Works at no more than the model's own resolution, so that it can run often."""
+
+    def __init__(
+        self,
+        photos: list[LabelledPhoto],
+        card: ModelCard,
+        hardware: Hardware,
+        pixel_thresholds: tuple[float, ...],
+    ) -> None:
+        self.card, self.hardware, self.pixel_thresholds = card, hardware, pixel_thresholds
+        self.samples = cache_photos(photos, card.class_names, card.framing)
+
+    def calibrate(self, model: nn.Module, counts: bool) -> tuple[ModelCard, dict[str, float]]:
+        """The card with the thresholds that suit `model`, and its figures; with no photos, the defaults."""
+        if not self.samples:
+            return self.card, {}
+        framing, names = self.card.framing, self.card.class_names
+        network = TorchNetwork(model, self.hardware, framing.window, min(SCORES))
+        findings = gather_lists([framing.scan(s.pixels, s.size, network) for s in my_share(self.samples)])
+        truths = [Segmentation.of_regions(s.regions, s.pixels.shape[:2], names) for s in self.samples]
+        thresholds, figures = Calibration(findings, truths).choose(self.pixel_thresholds, counts)
+        logger.info(
+            f"Val: {', '.join(f'{name} {value:.4f}' for name, value in figures.items())} at {thresholds}"
+        )
+        return replace(self.card, thresholds=thresholds), figures
+
+
+class KeepBest(HookBase):
+    """The best score lives in the best checkpoint itself, so no kill can part the two."""
+
+    def __init__(self, validator: Validator, run: RunFolder, period: int) -> None:
+        self.validator, self.run, self.period = validator, run, period
+        self.best = read_checkpoint(run.best)["val_score"] if run.best.exists() else None
+
+    def after_step(self) -> None:
+        trainer = self.trainer
+        if not trainer.is_due(self.period):
+            return
+        card, figures = self.validator.calibrate(trainer.model, counts=False)
+        trainer.storage.put_scalars(**{f"val/{k}": v for k, v in figures.items()}, smoothing_hint=False)
+        score = figures.get("score")
+        if score is None or self.best is None or score > self.best:
+            self.best = score
+            checkpoint = {"model": weights_of(trainer.model), "iteration": trainer.iter, "val_score": score}
+            save_best(self.run, checkpoint, card, calibrated=False)
+
+
+def save_best(run: RunFolder, checkpoint: dict[str, Any], card: ModelCard, calibrated: bool) -> None:
+    if comm.is_main_process():
+        write_checkpoint(run.best, checkpoint | {"card": card.to_json(), "calibrated": calibrated})
+        run.write_card(card)
+    comm.synchronize()

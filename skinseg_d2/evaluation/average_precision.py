@@ -1,0 +1,73 @@
+"""COCO box and mask AP on the normalised labels, with no cap on the detections of a photo."""
+
+import contextlib
+from typing import Any
+
+import numpy as np
+from detectron2.evaluation.fast_eval_api import COCOeval_opt
+from pycocotools.coco import COCO
+
+from ..data.coco import coco_json
+from ..data.dataset import CocoDataset, LabelledPhoto
+from ..photo.findings import Findings
+from ..photo.rle import encode_rle
+from .base import PhotoEvaluator, Results
+from .metrics import mean
+
+AP50, AP75 = 0, 5
+
+
+class InstanceAPEvaluator(PhotoEvaluator):
+    """Gives `bbox` and `segm`, in percent; nothing for a model without instances."""
+
+    def record(self, photo: LabelledPhoto, findings: Findings) -> list[dict[str, Any]] | None:
+        if findings.detections is None:
+            return None
+        scale, results = findings.scale_to(photo.size), []
+        for detection in findings.detections:
+            x1, y1, x2, y2 = np.clip(detection.box * scale, 0, photo.size[::-1] * 2).tolist()
+            mask = detection.mask.cut(scale, photo.size)
+            results.append(
+                {
+                    "image_id": photo.id,
+                    "category_id": detection.class_index + 1,
+                    "bbox": [x1, y1, x2 - x1, y2 - y1],
+                    "segmentation": encode_rle(mask, photo.size),
+                    "area": mask.area,
+                    "scores": {"bbox": detection.score, "segm": detection.mask_score},
+                }
+            )
+        return results
+
+    def summarise(self, records: list[list[dict[str, Any]] | None]) -> Results:
+        if records[0] is None:
+            return {}
+        truth = coco_json(CocoDataset(self.class_names, list(self.photos.values())))
+        found = [result for record in records for result in record or []]
+        with contextlib.redirect_stdout(None):
+            return {task: self._average_precision(truth, found, task) for task in ("bbox", "segm")}
+
+    def _average_precision(self, truth: dict, found: list[dict], task: str) -> dict[str, float]:
+        results = [result | {"id": i, "score": result["scores"][task]} for i, result in enumerate(found, 1)]
+        scorer = COCOeval_opt(_indexed(truth), _indexed(truth | {"annotations": results}), task)
+        scorer.params.maxDets = [len(results) + 1]
+        scorer.params.areaRng = scorer.params.areaRng[:1]
+        scorer.evaluate()
+        scorer.accumulate()
+        # (IoU, recall, class), with -1 for a class that the truth lacks.
+        precision = scorer.eval["precision"][..., 0, 0]
+        precision = np.where(precision < 0, np.nan, 100 * precision)
+        figures = {"AP": mean(precision), "AP50": mean(precision[AP50]), "AP75": mean(precision[AP75])}
+        for index, name in enumerate(self.class_names):
+            figures |= {
+                f"AP/{name}": mean(precision[..., index]),
+                f"AP50/{name}": mean(precision[AP50, :, index]),
+            }
+        return figures
+
+
+def _indexed(dataset: dict) -> COCO:
+    coco = COCO()
+    coco.dataset = dataset
+    coco.createIndex()
+    return coco

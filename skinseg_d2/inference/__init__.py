@@ -1,0 +1,1 @@
+"""Predicting with a trained run or an exported model."""

@@ -1,0 +1,47 @@
+"""One photo in, its label map and lesions out."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+
+from ..errors import InputError
+from ..photo.findings import Findings, Size
+from ..photo.labelling import segment
+from ..photo.read import Photo, photo_size, read_photo
+from ..photo.segmentation import Segmentation
+
+
+class Predictor:
+    """`Predictor(run_folder)(photo)` measures a photo given as a path or an RGB uint8 (H, W, 3) array.
+
+    `device` is "auto", "cpu" or a CUDA device.
+    """
+
+    def __init__(self, model: str | os.PathLike[str], device: str = "auto") -> None:
+        from ..engine.run_folder import RunFolder  # imports torch, which an exported model does without
+
+        self.card, self.network = RunFolder(Path(model)).load_network(device)
+
+    def __call__(self, photo: str | os.PathLike[str] | np.ndarray | Photo) -> Segmentation:
+        if isinstance(photo, np.ndarray):
+            if photo.dtype != np.uint8 or photo.ndim != 3 or photo.shape[2] != 3 or not photo.size:
+                raise InputError(f"Expected an RGB uint8 (H, W, 3) array, got {photo.dtype} {photo.shape}.")
+            photo = Photo(photo, (photo.shape[0], photo.shape[1]))
+        elif not isinstance(photo, Photo):
+            photo = self.read(Path(photo))
+        return self.segment(self.find(photo), photo.size)
+
+    def read(self, path: Path, at_least: Size | None = None) -> Photo:
+        """Decodes no more of the photo than the model, and `at_least`, need."""
+        height, width = self.card.framing.working_size(photo_size(path))
+        if at_least:
+            height, width = max(height, at_least[0]), max(width, at_least[1])
+        return read_photo(path, (height, width))
+
+    def find(self, photo: Photo) -> Findings:
+        """Runs the network. Call it from one thread at a time."""
+        return self.card.framing.scan(photo.pixels, photo.size, self.network)
+
+    def segment(self, findings: Findings, size: Size) -> Segmentation:
+        return segment(findings, size, self.card.class_names, self.card.thresholds)

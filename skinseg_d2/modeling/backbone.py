@@ -1,0 +1,103 @@
+"""Any timm encoder as a Detectron2 backbone."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import timm
+import torch
+from detectron2.config import CfgNode, configurable
+from detectron2.layers import ShapeSpec
+from detectron2.modeling import BACKBONE_REGISTRY, FPN, Backbone
+from detectron2.modeling.backbone.fpn import LastLevelMaxPool
+from torch import Tensor, nn
+
+from ..errors import InputError, did_you_mean
+from ..layers.deform_conv import DeformConv
+from .tracing import trace_calls
+
+DEFORMABLE_FROM_STRIDE = 8
+PROBE_SIDE = 64
+
+
+def stage_name(stride: int) -> str:
+    return f"c{stride.bit_length() - 1}"
+
+
+class TimmEncoder(Backbone):
+    """Returns the stage of stride 2^k as `ck`."""
+
+    @configurable
+    def __init__(
+        self, *, name: str, strides: Sequence[int], pretrained: bool, file: str = "", dcn_interval: int = 0
+    ) -> None:
+        super().__init__()
+        self.body = _create_encoder(name, strides, pretrained, file)
+        self._out_features = [stage_name(stride) for stride in strides]
+        self._out_feature_strides = dict(zip(self._out_features, strides, strict=True))
+        self._out_feature_channels = dict(
+            zip(self._out_features, self.body.feature_info.channels(), strict=True)
+        )
+        if dcn_interval:
+            self._make_deformable(dcn_interval)
+
+    @classmethod
+    def from_config(cls, cfg: CfgNode) -> dict[str, Any]:
+        encoder = cfg.MODEL.TIMM
+        return {
+            "name": encoder.NAME,
+            "strides": encoder.STRIDES,
+            "pretrained": encoder.PRETRAINED,
+            "file": encoder.FILE,
+            "dcn_interval": encoder.DCN_INTERVAL,
+        }
+
+    def forward(self, images: Tensor) -> dict[str, Tensor]:
+        return dict(zip(self._out_features, self.body(images), strict=True))
+
+    def _make_deformable(self, interval: int) -> None:
+        seen: Counter[int] = Counter()
+        for call in trace_calls(
+            self.body, lambda: self.body(torch.zeros(1, 3, PROBE_SIDE, PROBE_SIDE)), nn.Conv2d
+        ):
+            if call.module.kernel_size == (3, 3):
+                stride = PROBE_SIDE // call.output.shape[-1]
+                if stride >= DEFORMABLE_FROM_STRIDE and seen[stride] % interval == 0:
+                    self.body.set_submodule(call.name, DeformConv.replacing(call.module, bias=True))
+                seen[stride] += 1
+
+
+def _create_encoder(name: str, strides: Sequence[int], pretrained: bool, file: str) -> Any:
+    if not timm.is_model(name):
+        raise InputError(f"MODEL.TIMM.NAME: timm has no {name}.{did_you_mean(name, timm.list_models())}")
+    with torch.device("meta"):
+        available = timm.create_model(name, features_only=True).feature_info.reduction()  # type: ignore
+    if not set(strides) <= set(available):
+        raise InputError(f"MODEL.TIMM.STRIDES: {name} has stages of stride {available}, not {list(strides)}.")
+    try:
+        return timm.create_model(
+            name,
+            features_only=True,
+            out_indices=[available.index(stride) for stride in strides],
+            pretrained=pretrained,
+            pretrained_cfg_overlay={"file": file} if file else None,
+        )
+    except (OSError, RuntimeError) as error:
+        raise InputError(
+            f"Could not load the encoder {name} ({type(error).__name__}). Offline, copy model.safetensors "
+            f"from huggingface.co/timm/{name} and give its path as MODEL.TIMM.FILE."
+        ) from error
+
+
+@BACKBONE_REGISTRY.register()
+def build_timm_encoder(cfg: CfgNode, input_shape: ShapeSpec) -> Backbone:
+    return TimmEncoder(cfg)
+
+
+@BACKBONE_REGISTRY.register()
+def build_timm_fpn_backbone(cfg: CfgNode, input_shape: ShapeSpec) -> Backbone:
+    """Detectron2's own FPN, for its Mask R-CNN."""
+    fpn = cfg.MODEL.FPN
+    return FPN(
+        TimmEncoder(cfg), fpn.IN_FEATURES, fpn.OUT_CHANNELS, fpn.NORM, LastLevelMaxPool(), fpn.FUSE_TYPE
+    )

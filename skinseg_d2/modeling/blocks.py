@@ -1,0 +1,28 @@
+"""Small pieces that the model families share."""
+
+from collections.abc import Sequence
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from ..photo.findings import CERTAIN
+
+
+def conv_relu(
+    inputs: int, outputs: int, batch_norm: bool = False, stride: int = 1, padding: int = 1
+) -> nn.Sequential:
+    conv = nn.Conv2d(inputs, outputs, 3, stride, padding, bias=not batch_norm)
+    return nn.Sequential(
+        conv, nn.BatchNorm2d(outputs) if batch_norm else nn.Identity(), nn.ReLU(inplace=True)
+    )
+
+
+def bilinear(maps: Tensor, size: Sequence[int], align_corners: bool = False) -> Tensor:
+    # CUDA's autocast would do this, and so every sum after it, in float32.
+    with torch.autocast(maps.device.type, enabled=False):
+        return F.interpolate(maps, tuple(size), mode="bilinear", align_corners=align_corners)
+
+
+def to_uint8(probabilities: Tensor) -> Tensor:
+    return (probabilities * CERTAIN + 0.5).to(torch.uint8)

@@ -1,0 +1,51 @@
+"""Dice and cross-entropy over pixels. N: images, C: classes with background, H and W: the logits' size."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+EPSILON = 1e-6
+
+
+def class_shares(labels: Tensor, logits: Tensor) -> Tensor:
+    """Each class's share (N, C, H, W) of every cell of `logits`, from integer `labels` as large or larger.
+
+    Shares keep the position of a boundary inside a cell, which a resized label map would lose.
+    """
+    classes = torch.arange(logits.shape[1], device=labels.device, dtype=labels.dtype)
+    return shrink((labels[:, None] == classes[:, None, None]).float(), logits)
+
+
+def shrink(maps: Tensor, logits: Tensor) -> Tensor:
+    size = logits.shape[-2], logits.shape[-1]
+    return maps if maps.shape[-2:] == size else F.adaptive_avg_pool2d(maps, size)
+
+
+def dice_and_cross_entropy(
+    logits: Tensor, shares: Tensor, regions: Tensor | None = None
+) -> tuple[Tensor, Tensor]:
+    """Both losses (R,) within each of `regions` (R, H, W), or (1,) over all pixels.
+
+    Dice is 1 − 2Σpy / (Σp² + Σy²) over all the images, averaged over the classes.
+    """
+    log_probabilities = logits.float().contiguous().log_softmax(1)
+    probabilities = log_probabilities.exp()
+    # Regions are the same in every image, so the images are summed first.
+    sums = torch.stack(
+        [
+            (probabilities * shares).sum(0),
+            (probabilities.square() + shares.square()).sum(0),
+            (log_probabilities * shares).sum(0),
+        ]
+    )
+    if regions is None:
+        regions = torch.ones_like(sums[0, :1])
+    overlap, total, likelihood = (sums[:, None] * regions[:, None]).sum((-2, -1))
+    dice = 1 - (2 * overlap + EPSILON) / (total + EPSILON)
+    return dice.mean(1), -likelihood.sum(1) / (len(logits) * regions.sum((1, 2))).clamp(min=1)
+
+
+def segmentation_loss(logits: Tensor, shares: Tensor, regions: Tensor | None = None) -> Tensor:
+    """The mean of Dice and cross-entropy, (R,)."""
+    dice, cross_entropy = dice_and_cross_entropy(logits, shares, regions)
+    return (dice + cross_entropy) / 2

@@ -1,0 +1,146 @@
+"""The YOLACT++ meta-architecture."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from detectron2.config import CfgNode, configurable
+from detectron2.modeling import META_ARCH_REGISTRY, Backbone, build_backbone
+from detectron2.structures import BitMasks, Instances, PolygonMasks
+from torch import Tensor, nn
+
+from ...errors import InputError
+from ..blocks import bilinear, to_uint8
+from ..contract import to_detectron2
+from ..window_model import WindowModel
+from .anchors import PER_CELL, level_sides, make_anchors
+from .criterion import Criterion, Target
+from .fpn import FINE_STAGE, LEVELS
+from .heads import MaskIoUNet, PredictionHead, ProtoNet
+from .inference import Detector
+from .outputs import Outputs
+
+# Nearly every anchor is background; starting there spares the first steps thousands of detections.
+BACKGROUND_PRIOR = 0.98
+
+
+@META_ARCH_REGISTRY.register()
+class YolactPlusPlus(WindowModel):
+    anchors: Tensor
+
+    @configurable
+    def __init__(
+        self,
+        *,
+        backbone: Backbone,
+        classes: int,
+        proto_widths: Sequence[int],
+        prototypes: int,
+        batch_norm: bool,
+        anchor_sizes: Sequence[float],
+        rescore: bool,
+        semantic_labels: bool,
+        criterion: Criterion,
+        detector: Detector,
+        **window: Any,
+    ) -> None:
+        super().__init__(**window)
+        side, shapes = self.framing.window, backbone.output_shape()
+        if rescore and 2 * level_sides(side)[0] < MaskIoUNet.MIN_SIDE:
+            raise InputError(
+                "Mask rescoring needs INPUT.SIZE of 256 or more; or set MODEL.YOLACT.RESCORE False."
+            )
+        width = shapes[LEVELS[0]].channels
+        fine_width = shapes[FINE_STAGE].channels if FINE_STAGE in shapes else 0
+        self.backbone = backbone
+        self.protonet = ProtoNet(width, proto_widths, prototypes, batch_norm, fine_width)
+        self.head = PredictionHead(width, classes, prototypes, side)
+        self.rescorer = MaskIoUNet(classes) if rescore else None
+        self.semantic_labels = semantic_labels
+        semantic_shape = (self.protonet.width, classes + 1) if semantic_labels else (width, classes)
+        self.semantic_class_layer = nn.Conv2d(*semantic_shape, 1)
+        self.criterion = criterion
+        self.detector = detector
+        self.register_buffer("anchors", make_anchors(side, anchor_sizes), persistent=False)
+        self._initialise(classes)
+
+    @classmethod
+    def from_config(cls, cfg: CfgNode) -> dict[str, Any]:
+        yolact = cfg.MODEL.YOLACT
+        weights = {name.lower(): weight for name, weight in yolact.LOSS_WEIGHTS.items()}
+        return super().from_config(cfg) | {
+            "backbone": build_backbone(cfg),
+            "classes": len(cfg.MODEL.CLASS_NAMES),
+            "proto_widths": yolact.PROTO_WIDTHS,
+            "prototypes": yolact.PROTOTYPES,
+            "batch_norm": yolact.BATCH_NORM,
+            "anchor_sizes": yolact.ANCHOR_SIZES,
+            "rescore": yolact.RESCORE,
+            "semantic_labels": yolact.SEMANTIC_LABELS,
+            "criterion": Criterion(weights, yolact.MASKS_PER_IMAGE, yolact.SEMANTIC_LABELS),
+            "detector": Detector(
+                yolact.SCORE_THRESH_TEST,
+                yolact.NMS_THRESH_TEST,
+                yolact.CANDIDATES_PER_CLASS,
+                cfg.TEST.DETECTIONS_PER_IMAGE,
+            ),
+        }
+
+    @torch.no_grad()
+    def _initialise(self, classes: int) -> None:
+        for name, module in self.named_modules():
+            if isinstance(module, nn.Conv2d) and not name.startswith("backbone.bottom_up"):
+                nn.init.xavier_uniform_(module.weight)
+                if module.bias is not None:
+                    module.bias.zero_()
+        odds = classes * BACKGROUND_PRIOR / (1 - BACKGROUND_PRIOR)
+        self.get_parameter("head.class_layer.bias").view(PER_CELL, -1)[:, 0] = np.log(odds)
+        if self.rescorer is not None:
+            # Its last ReLU would otherwise start, and stay, shut for some classes.
+            self.get_parameter("rescorer.class_layer.bias").fill_(0.5)
+
+    def forward(self, batched_inputs: list[dict[str, Any]]) -> Any:
+        """Takes dicts of `image` (RGB (3, H, W), 0–255) and optionally the output's `height` and `width`.
+
+        In training each also has `instances` with `gt_classes`, `gt_boxes` and `gt_masks`, and the five
+        losses are returned. Otherwise each gives `instances` with `pred_boxes`, `scores`, `pred_classes`,
+        `pred_masks` and `mask_scores`, and `sem_seg` where the semantic head draws the label map.
+        """
+        if not self.training:
+            return [to_detectron2(*self.scan(item), self.device) for item in batched_inputs]
+        outputs = self.run(torch.stack([self._stretch(item["image"]) for item in batched_inputs]))
+        targets = [self._target(item["instances"]) for item in batched_inputs]
+        return self.criterion(outputs, targets, self.anchors, self.rescorer)
+
+    def run(self, windows: Tensor) -> Outputs:
+        features = self.backbone(self.normalise(windows))
+        levels = [features[level] for level in LEVELS]
+        prototypes, proto_features = self.protonet(levels[0], features.get(FINE_STAGE))
+        semantic = self.semantic_class_layer(proto_features if self.semantic_labels else levels[0])
+        class_logits, cells = self.head(levels)
+        return Outputs(self.framing.window, class_logits, prototypes, semantic, self.head, cells)
+
+    def infer(self, windows: Tensor) -> list[dict[str, Tensor]]:
+        outputs = self.run(windows)
+        found = [self.detector(outputs, image, self.anchors, self.rescorer) for image in range(len(windows))]
+        if self.semantic_labels:
+            probabilities = to_uint8(outputs.semantic_logits.float().contiguous().softmax(1)[:, 1:])
+            for arrays, planes in zip(found, probabilities.unbind(), strict=True):
+                arrays["probabilities"] = planes
+        return found
+
+    def _stretch(self, image: Tensor) -> Tensor:
+        size = (self.framing.window,) * 2
+        image = image.to(self.device, non_blocking=True)
+        return image if image.shape[1:] == size else bilinear(image[None].float(), size)[0]
+
+    def _target(self, instances: Instances) -> Target:
+        height, width = instances.image_size
+        masks = instances.gt_masks
+        if isinstance(masks, PolygonMasks):
+            masks = BitMasks.from_polygon_masks(masks, height, width)
+        boxes = instances.gt_boxes.tensor * self.framing.window / torch.tensor([width, height] * 2)
+        return Target(
+            *(t.to(self.device, non_blocking=True) for t in (instances.gt_classes, boxes, masks.tensor))
+        )

@@ -1,0 +1,70 @@
+"""How a photo meets a network's square window: the scale it is worked at, and its tiles."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from .findings import Findings, Size
+from .stitching import stitch
+
+# RGB windows (B, S, S, 3) in, the findings of each out.
+Network = Callable[[np.ndarray], list[Findings]]
+
+MIN_OVERLAP = 0.25
+PIXELS_PER_BATCH = 2**19
+
+
+@dataclass(frozen=True)
+class Framing:
+    """By default a photo is stretched into one window. Two settings make it span several.
+
+    With `tile_height` and `tile_width`, that many of the photo's pixels fill a window, as the
+    training tiles did. With `long_side`, the photo is scaled to that many pixels and keeps its shape.
+    """
+
+    window: int
+    long_side: int = 0
+    tile_height: int = 0
+    tile_width: int = 0
+
+    def working_size(self, size: Size) -> Size:
+        """The (height, width) that a photo of `size` is resized to; never less than a window."""
+        scales = (0.0, 0.0)
+        if self.tile_height:
+            scales = (self.window / self.tile_height, self.window / self.tile_width)
+        elif self.long_side:
+            scales = (self.long_side / max(size),) * 2
+        return max(round(size[0] * scales[0]), self.window), max(round(size[1] * scales[1]), self.window)
+
+    def starts(self, length: int) -> list[int]:
+        """Where evenly spaced, overlapping windows begin along a side."""
+        gaps = math.ceil((length - self.window) / (self.window * (1 - MIN_OVERLAP)))
+        return np.linspace(0, length - self.window, gaps + 1).round().astype(int).tolist()
+
+    def scan(self, pixels: np.ndarray, size: Size, network: Network) -> Findings:
+        """The findings in a photo of `size`, given as RGB `pixels` at any resolution."""
+        working = resize(pixels, self.working_size(size))
+        tops, lefts = self.starts(working.shape[0]), self.starts(working.shape[1])
+        if len(tops) == len(lefts) == 1:
+            return network(working[None])[0]
+        corners = [(top, left) for top in tops for left in lefts]
+        return stitch(self._scan_tiles(working, corners, network), tops, lefts, self.window)
+
+    def _scan_tiles(self, working: np.ndarray, corners: list[Size], network: Network) -> Iterator[Findings]:
+        side, batch = self.window, max(PIXELS_PER_BATCH // self.window**2, 1)
+        for first in range(0, len(corners), batch):
+            tiles = [working[y : y + side, x : x + side] for y, x in corners[first : first + batch]]
+            yield from network(np.stack(tiles))
+
+
+def resize(pixels: np.ndarray, size: Size) -> np.ndarray:
+    """Bilinear, after halving while that fits: free of aliasing, and far quicker than INTER_AREA."""
+    while True:
+        height, width = pixels.shape[:2]
+        if (height, width) == size:
+            return pixels
+        step = max(size[1], (width + 1) // 2), max(size[0], (height + 1) // 2)
+        pixels = cv2.resize(pixels, step, interpolation=cv2.INTER_LINEAR)
