@@ -1,6 +1,7 @@
 """Datasets by name, in Detectron2's catalogs."""
 
 import os
+from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
 
@@ -8,7 +9,9 @@ from detectron2.data import DatasetCatalog, MetadataCatalog
 from detectron2.structures import BoxMode
 
 from ..errors import InputError, did_you_mean
-from .coco import CocoDataset, coco_json, default_image_root, load_coco
+from .check import check_splits
+from .coco import CocoDataset, coco_json, default_image_root, read_coco
+from .findings import Findings
 from .layout import find_splits
 
 # Names that `register_datasets` found, which follow $DETECTRON2_DATASETS when it changes.
@@ -32,7 +35,7 @@ def register_coco(name: str, json_file: Path | str, image_root: Path | str | Non
 
 def register_datasets() -> None:
     """Register every split of every folder in $DETECTRON2_DATASETS as `<folder>_<split>`."""
-    found = {}
+    found: dict[str, Path] = {}
     for folder in sorted(datasets_root().glob("[!.]*/")):
         splits = find_splits(folder)
         for alias in ("valid", "validation"):
@@ -49,6 +52,28 @@ def register_datasets() -> None:
 
 def load_dataset(name: str, label_frame: str = "auto") -> CocoDataset:
     """The dataset registered as `name`, here or by Detectron2's `register_coco_instances`."""
+    dataset, findings = _read_registered(name, label_frame)
+    findings.report()
+    findings.warnings.clear()  # The findings are cached with the dataset, and once is enough.
+    return dataset
+
+
+def load_splits(
+    names: Sequence[str], train: Sequence[str], label_frame: str = "auto"
+) -> dict[str, CocoDataset]:
+    """`load_dataset` for each name and then `check_splits`, with all their problems in one InputError."""
+    findings = Findings()
+    splits = {}
+    for name in dict.fromkeys([*train, *names]):
+        with findings.collect():
+            splits[name], found = _read_registered(name, label_frame)
+            findings.extend(found)
+            found.warnings.clear()
+    check_splits(splits, [name for name in train if name in splits], findings)
+    return splits
+
+
+def _read_registered(name: str, label_frame: str) -> tuple[CocoDataset, Findings]:
     register_datasets()
     if name not in DatasetCatalog:
         # Detectron2 registers its own benchmarks on import, whether or not their files are there.
@@ -64,14 +89,19 @@ def load_dataset(name: str, label_frame: str = "auto") -> CocoDataset:
             f"Dataset {name} has no COCO file at '{json_file}'. Register one with register_coco(name, file)."
         )
     stat = json_file.stat()
-    dataset = _load(json_file, metadata.get("image_root"), label_frame, (stat.st_mtime_ns, stat.st_size))
+    result = _read(json_file, metadata.get("image_root"), label_frame, (stat.st_mtime_ns, stat.st_size))
+    if result[1].problems:  # The remedy may be to add a photo, which leaves the file as it is.
+        _read.cache_clear()
     metadata.__dict__["label_frame"] = label_frame  # Metadata refuses to change a value by assignment.
-    return dataset
+    return result
 
 
 @lru_cache(maxsize=16)
-def _load(json_file: Path, image_root: str | None, label_frame: str, version: tuple[int, int]) -> CocoDataset:
-    return load_coco(json_file, image_root, label_frame)
+def _read(
+    json_file: Path, image_root: str | None, label_frame: str, version: tuple[int, int]
+) -> tuple[CocoDataset, Findings]:
+    findings = Findings()
+    return read_coco(json_file, Path(image_root) if image_root else None, label_frame, findings), findings
 
 
 def _forget(name: str) -> None:

@@ -1,46 +1,44 @@
 """Whether a set of splits can be trained on and honestly scored."""
 
-import logging
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import combinations
+from pathlib import Path
 
 from ..errors import did_you_mean
 from ..photo.classes import NORMAL_SKIN, count_lesion_classes
-from .dataset import CocoDataset
-from .duplicates import find_duplicates
+from .dataset import CocoDataset, used_classes
+from .duplicates import find_duplicates, source_group
 from .findings import Findings, some
-from .fingerprint import fingerprint_all
+from .fingerprint import Fingerprint, fingerprint_all
 from .layout import split_role
 
-logger = logging.getLogger(__name__)
 
-
-def check_splits(splits: Mapping[str, CocoDataset], train: Sequence[str]) -> None:
+def check_splits(
+    splits: Mapping[str, CocoDataset], train: Sequence[str], findings: Findings | None = None
+) -> None:
     """Raise one InputError with every problem in `splits`, of which those named in `train` are trained on."""
-    findings = Findings()
-    inspect_splits(splits, train, findings)
-    findings.raise_problems()
-    for warning in findings.warnings:
-        logger.warning(warning)
+    findings = findings or Findings()
+    paths = [photo.path for dataset in splits.values() for photo in dataset.photos]
+    inspect_splits(splits, train, fingerprint_all(paths, findings), findings)
+    findings.report()
 
 
 def inspect_splits(
-    splits: Mapping[str, CocoDataset], train: Sequence[str], findings: Findings, fresh: bool = False
+    splits: Mapping[str, CocoDataset],
+    train: Sequence[str],
+    fingerprints: Mapping[Path, Fingerprint],
+    findings: Findings,
 ) -> None:
-    """Add to `findings`. With `fresh`, photos that an earlier run found sound are read again."""
+    """Add what is wrong with the classes, and whatever crosses between splits, to `findings`."""
     _inspect_classes(splits, train, findings)
-    _inspect_photos(splits, train, findings, fresh)
-    _inspect_groups(splits, train, findings)
-
-
-def _used_classes(dataset: CocoDataset) -> set[str]:
-    return {name for photo in dataset.photos for name, _ in photo.annotations}
+    _inspect_photos(splits, train, fingerprints, findings)
+    _inspect_groups(splits, train, fingerprints, findings)
 
 
 def _inspect_classes(splits: Mapping[str, CocoDataset], train: Sequence[str], findings: Findings) -> None:
     declared = list(dict.fromkeys(name for split in train for name in splits[split].class_names))
-    taught = {name for split in train for name in _used_classes(splits[split])}
+    taught = {name for split in train for name in used_classes(splits[split].photos)}
     if train and not count_lesion_classes(declared):
         findings.problems.append(f"{some(train)}: no lesion class. Label at least one kind of lesion.")
     findings.problems += [
@@ -50,7 +48,7 @@ def _inspect_classes(splits: Mapping[str, CocoDataset], train: Sequence[str], fi
         if name not in taught
     ]
     for split, dataset in splits.items():
-        used = _used_classes(dataset)
+        used = used_classes(dataset.photos)
         if not dataset.photos:
             findings.problems.append(f"{split}: no usable photos. Add some, or leave this split out.")
         findings.problems += [
@@ -74,12 +72,16 @@ def _must_differ(first: str, second: str, train: Sequence[str]) -> bool:
 
 
 def _inspect_photos(
-    splits: Mapping[str, CocoDataset], train: Sequence[str], findings: Findings, fresh: bool
+    splits: Mapping[str, CocoDataset],
+    train: Sequence[str],
+    fingerprints: Mapping[Path, Fingerprint],
+    findings: Findings,
 ) -> None:
     owners = [split for split, dataset in splits.items() for _ in dataset.photos]
     photos = [photo for dataset in splits.values() for photo in dataset.photos]
-    fingerprints = fingerprint_all([photo.path for photo in photos], findings, fresh)
-    leaks, alike, repeats = defaultdict(list), defaultdict(list), defaultdict(list)
+    leaks: dict[tuple[str, str], list[str]] = defaultdict(list)
+    alike: dict[tuple[str, str], list[str]] = defaultdict(list)
+    repeats = defaultdict(list)
     for indices, is_same in find_duplicates(photos, fingerprints):
         names = defaultdict(list)
         for index in sorted(indices):
@@ -105,11 +107,20 @@ def _inspect_photos(
     ]
 
 
-def _inspect_groups(splits: Mapping[str, CocoDataset], train: Sequence[str], findings: Findings) -> None:
-    groups = {
-        split: {photo.group: photo.name for photo in dataset.photos if photo.has_group}
-        for split, dataset in splits.items()
-    }
+def _inspect_groups(
+    splits: Mapping[str, CocoDataset],
+    train: Sequence[str],
+    fingerprints: Mapping[Path, Fingerprint],
+    findings: Findings,
+) -> None:
+    groups: dict[str, dict[str, str]] = {split: {} for split in splits}
+    given = {photo.group for dataset in splits.values() for photo in dataset.photos}
+    for split, dataset in splits.items():
+        for photo in dataset.photos:
+            if photo.has_group:
+                groups[split][photo.group] = photo.name
+            elif photo.path in fingerprints and (group := source_group(fingerprints[photo.path])) in given:
+                groups[split][group] = photo.name  # A whole photo whose tiles are here too.
     for first, second in combinations(splits, 2):
         shared = sorted(groups[first].keys() & groups[second].keys())
         if shared and _must_differ(first, second, train):

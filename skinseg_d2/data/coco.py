@@ -1,7 +1,6 @@
 """Reading COCO files as labelling tools write them, and writing them in one normal form."""
 
 import json
-import logging
 from collections import defaultdict
 from pathlib import Path
 from typing import Any
@@ -19,8 +18,6 @@ __all__ = ["CocoDataset", "LabelledPhoto", "coco_json", "load_coco", "read_coco"
 
 MAX_JSON_BYTES = 1 << 30
 
-logger = logging.getLogger(__name__)
-
 
 def load_coco(
     json_file: Path | str, image_root: Path | str | None = None, label_frame: str = "auto"
@@ -28,9 +25,7 @@ def load_coco(
     """The dataset in a COCO file, or one InputError with all its problems. Photos' ids count from 1."""
     findings = Findings()
     dataset = read_coco(Path(json_file), Path(image_root) if image_root else None, label_frame, findings)
-    findings.raise_problems()
-    for warning in findings.warnings:
-        logger.warning(warning)
+    findings.report()
     return dataset
 
 
@@ -41,7 +36,9 @@ def read_coco(json_file: Path, image_root: Path | None, label_frame: str, findin
         json_objects(json_file, coco, key) for key in ("images", "annotations", "categories")
     )
     classes = _read_classes(json_file, categories, annotations)
-    drafts = read_images(json_file, images, image_root, findings)
+    drafts = read_images(
+        json_file, images, PhotoFolder(image_root or default_image_root(json_file)), findings
+    )
     orphans = defaultdict(list)
     for place, annotation in enumerate(annotations, 1):
         image_id, category_id = id_key(annotation.get("image_id")), id_key(annotation.get("category_id"))
@@ -63,6 +60,10 @@ def read_coco(json_file: Path, image_root: Path | None, label_frame: str, findin
             f'"{section}" does not list. Add the entry or remove the annotations.'
         )
     found = [draft for draft in drafts.values() if draft]
+    if isinstance(info := coco.get("info"), dict) and info.get("contributor") == "Label Studio":
+        # It keeps percentages of the upright photo, and on export multiplies them by the raw size.
+        for draft in found:
+            draft.usually_upright, draft.canvas = True, draft.stated_size
     return build_dataset(json_file, found, classes.values(), label_frame, findings)
 
 
@@ -140,12 +141,9 @@ def default_image_root(json_file: Path) -> Path:
 
 
 def read_images(
-    json_file: Path, images: list[dict], image_root: Path | None, findings: Findings
+    json_file: Path, images: list[dict], folder: PhotoFolder, findings: Findings
 ) -> dict[str, Draft | None]:
     """A draft without labels for each image id; None where the entry has a problem."""
-    folder = PhotoFolder(image_root or default_image_root(json_file))
-    if not folder.root.is_dir():
-        raise InputError(f"{folder.root}: no such folder, so {json_file} has no photos. Check the path.")
     drafts: dict[str, Draft | None] = {}
     for place, image in enumerate(images, 1):
         key = id_key(image.get("id"))

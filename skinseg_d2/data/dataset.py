@@ -1,7 +1,7 @@
 """Labelled photos in the one form that everything after the readers uses."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..errors import InputError
@@ -43,6 +43,14 @@ class LabelledPhoto:
 class CocoDataset:
     class_names: tuple[str, ...]
     photos: list[LabelledPhoto]
+
+    def subset(self, photos: Iterable[LabelledPhoto]) -> "CocoDataset":
+        """These photos under the same classes, numbered from 1."""
+        return CocoDataset(self.class_names, [replace(photo, id=n) for n, photo in enumerate(photos, 1)])
+
+
+def used_classes(photos: Iterable[LabelledPhoto]) -> set[str]:
+    return {name for photo in photos for name, _ in photo.annotations}
 
 
 def own_group(path: Path) -> str:

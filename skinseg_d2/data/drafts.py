@@ -5,13 +5,15 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from pycocotools import mask as coco_mask
+
 from ..errors import InputError
 from ..photo.classes import normalise_name, order_classes
 from ..photo.read import Header, read_header, unique_names
 from .dataset import CocoDataset, LabelledPhoto, own_group
 from .findings import Findings, some
 from .frames import FRAME_REMEDY, LABEL_FRAMES, evident_frame
-from .shapes import Shape, show_size
+from .shapes import Shape, show_size, turn_rle
 
 MAX_CLASSES = 255  # A label map is uint8.
 # Exports list these as classes; here they are whatever no label covers.
@@ -20,13 +22,19 @@ BACKGROUND_NAMES = frozenset({"background", "_background_"})
 
 @dataclass
 class Draft:
-    """One photo's (class name, shape) labels, with the size and frame that their file states, if it does."""
+    """One photo's (class name, shape) labels, with the size and frame that their file states, if it does.
+
+    `usually_upright` says that the tool is known to show photos upright. With a `canvas`, coordinates are
+    shares of that (height, width) and not pixels.
+    """
 
     path: Path
     name: str
     labels: list[tuple[str, Shape]] = field(default_factory=list)
     stated_size: tuple[int, int] | None = None
     frame: str | None = None
+    usually_upright: bool = False
+    canvas: tuple[int, int] | None = None
     group: str | None = None
     is_tile: bool = False
 
@@ -56,8 +64,9 @@ def build_dataset(
         if frame is None:
             continue
         labels = [(normalise_name(label), shape) for label, shape in draft.labels]
+        labels = [(label, shape) for label, shape in labels if label in names]
         try:
-            masks = [(label, shape.upright_rle(header, frame)) for label, shape in labels if label in names]
+            masks = [(label, _upright_rle(shape, draft, header, frame)) for label, shape in labels]
         except ValueError as error:
             findings.problems.append(f"{source}: {name}: {error}. Export labels and photos together again.")
             continue
@@ -69,10 +78,26 @@ def build_dataset(
         )
     if skipped:
         findings.warnings.append(
-            f"{source}: left out {len(skipped)} label(s) that cover no pixel (only a box, under three points, "
-            f"empty or off the photo): {some(list(dict.fromkeys(skipped)))}. Outline them to have them count."
+            f"{source}: left out {len(skipped)} label(s) that cover no pixel (only a box, under three "
+            f"points, empty or off the photo): {some(list(dict.fromkeys(skipped)))}. Outline them."
+        )
+    used = {label for draft in drafts for label, _ in draft.labels}
+    if backgrounds := sorted(label for label in used if normalise_name(label) in BACKGROUND_NAMES):
+        findings.warnings.append(
+            f"{source}: passed over labels named {some(backgrounds)}, which is no class."
         )
     return CocoDataset(names, photos)
+
+
+def _upright_rle(shape: Shape, draft: Draft, header: Header, frame: str) -> dict | None:
+    """None if the shape covers no pixel."""
+    size = header.raw_size if frame == "raw" else header.size
+    if draft.canvas is not None and draft.canvas != size:
+        shape = shape.stretched(draft.canvas, size)
+    rle = shape.rasterise(size)
+    if not coco_mask.area(rle):
+        return None
+    return turn_rle(rle, header) if frame == "raw" else rle
 
 
 def _checked_header(source: Path, draft: Draft) -> Header:
@@ -85,15 +110,20 @@ def _checked_header(source: Path, draft: Draft) -> Header:
     return header
 
 
+def _own_frame(draft: Draft, header: Header) -> str | None:
+    if draft.frame or not draft.labels:
+        return None
+    if draft.usually_upright and (draft.canvas or draft.stated_size in (None, header.size)):
+        return "upright"
+    return evident_frame(header, draft.stated_size, [shape for _, shape in draft.labels])
+
+
 def _settle_frames(
     source: Path, photos: Sequence[tuple[Draft, Header]], label_frame: str, findings: Findings
 ) -> list[str | None]:
     if label_frame not in LABEL_FRAMES:
         raise InputError(f"DATASETS.LABEL_FRAME is {label_frame!r}. Use one of {', '.join(LABEL_FRAMES)}.")
-    evident = [
-        None if draft.frame else evident_frame(header, draft.stated_size, [s for _, s in draft.labels])
-        for draft, header in photos
-    ]
+    evident = [_own_frame(draft, header) for draft, header in photos]
     # One tool wrote the file, so photos that agree on its habit speak for those that show nothing.
     habits = set(evident) - {None}
     habit = habits.pop() if len(habits) == 1 else None

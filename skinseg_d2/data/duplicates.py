@@ -7,6 +7,13 @@ from pathlib import Path
 from .dataset import LabelledPhoto
 from .fingerprint import SAME_BITS, Fingerprint, look_alikes
 
+SOURCE_PREFIX = "source-"
+
+
+def source_group(fingerprint: Fingerprint) -> str:
+    """The group that ties pieces and copies to a photo that was given none."""
+    return SOURCE_PREFIX + fingerprint.digest[:12]
+
 
 def find_duplicates(
     photos: Sequence[LabelledPhoto], fingerprints: Mapping[Path, Fingerprint]

@@ -1,5 +1,6 @@
 """Gathering what is wrong with the data, so that one run reports all of it."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -7,6 +8,8 @@ from dataclasses import dataclass, field
 from ..errors import InputError
 
 MAX_LISTED = 50
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass
@@ -24,7 +27,18 @@ class Findings:
         except InputError as error:
             self.problems.append(str(error))
 
-    def raise_problems(self) -> None:
+    def extend(self, other: "Findings") -> None:
+        self.problems += other.problems
+        self.warnings += other.warnings
+
+    def drop_repeats(self) -> None:
+        """Splits that share photos find the same things."""
+        self.problems = list(dict.fromkeys(self.problems))
+        self.warnings = list(dict.fromkeys(self.warnings))
+
+    def report(self) -> None:
+        """Raise one InputError with the problems, or else log the warnings."""
+        self.drop_repeats()
         if len(self.problems) == 1:
             raise InputError(self.problems[0])
         if self.problems:
@@ -32,6 +46,8 @@ class Findings:
             if len(self.problems) > MAX_LISTED:
                 lines.append(f"and {len(self.problems) - MAX_LISTED} more.")
             raise InputError("\n  ".join(lines))
+        for warning in self.warnings:
+            logger.warning(warning)
 
 
 def some(names: Sequence[str], limit: int = 10) -> str:

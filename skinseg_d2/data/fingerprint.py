@@ -4,7 +4,6 @@ import hashlib
 import json
 import os
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import astuple, dataclass
 from itertools import product
@@ -17,6 +16,7 @@ from ..errors import InputError
 from ..files import write_json
 from ..photo.read import read_photo
 from .findings import Findings
+from .parallel import map_photos
 
 SIDE = 64  # Of the grey thumbnail.
 BAND = 16  # The lowest BAND × BAND cosine frequencies give one bit each.
@@ -26,8 +26,6 @@ SIMILAR_BITS = 44
 # A thumbnail with less detail than this (grey levels, in the finer frequencies) has only noise for bits.
 MIN_DETAIL = 1.0
 BLOCK = 1024
-# More threads than this would hold too many full-size PNG or HEIC photos at once.
-THREADS = min(os.cpu_count() or 1, 4)
 
 
 @dataclass(frozen=True)
@@ -74,18 +72,12 @@ def fingerprint_all(
         stamp = hashlib.sha256(ascii(facts).encode()).hexdigest()[:32]  # File names can name patients.
         return stamp, known.get(stamp) or fingerprint(path)
 
-    found = {}
-    pool = ThreadPoolExecutor(THREADS)
-    try:
-        for path, job in [(path, pool.submit(look_up, path)) for path in paths]:
-            with findings.collect():
-                found[path] = job.result()
-    finally:
-        pool.shutdown(cancel_futures=True)
-    if dict(found.values()) != known:
+    found = map_photos(look_up, paths, findings, "Reading")
+    current = dict(entry for _, entry in found)
+    if current != known:
         with suppress(OSError):  # A read-only home only costs time.
-            write_json(cache_file, {stamp: astuple(value) for stamp, value in found.values()})
-    return {path: value for path, (_, value) in found.items()}
+            write_json(cache_file, {stamp: astuple(value) for stamp, value in current.items()})
+    return {path: value for path, (_, value) in found}
 
 
 def look_alikes(fingerprints: Sequence[Fingerprint]) -> Iterator[tuple[int, int, int]]:
@@ -94,15 +86,14 @@ def look_alikes(fingerprints: Sequence[Fingerprint]) -> Iterator[tuple[int, int,
     packed = np.frombuffer(bytes.fromhex("".join(fingerprints[i].signs for i in indices)), np.uint8)
     signs = np.unpackbits(packed).reshape(-1, BAND, BAND).astype(np.float32) * 2 - 1
     # Mirroring negates the odd frequencies along that axis, and transposing swaps the axes.
-    mirrors = [np.ones(BAND, np.float32), np.resize(np.float32([1, -1]), BAND)]
+    mirrors = [np.ones(BAND, np.float32), np.resize(np.array([1, -1], np.float32), BAND)]
     for start in range(0, len(indices), BLOCK):
         block = signs[start : start + BLOCK]
         later = signs[start:].reshape(-1, BAND * BAND).T
         agreement = np.zeros((len(block), later.shape[1]), np.float32)
         for turned, down, across in product([block, block.transpose(0, 2, 1)], mirrors, mirrors):
-            np.maximum(
-                agreement, (turned * np.outer(down, across)).reshape(len(block), -1) @ later, agreement
-            )
+            flipped = (turned * np.outer(down, across)).reshape(len(block), -1)
+            np.maximum(agreement, flipped @ later, out=agreement)
         for row, column in np.argwhere(np.triu(agreement >= BAND * BAND - 2 * SIMILAR_BITS, 1)):
             bits = int(BAND * BAND - agreement[row, column]) // 2
             yield indices[start + row], indices[start + column], bits

@@ -10,12 +10,17 @@ _SPLIT_NAME = re.compile(r"(?:(.*)[_-])?(train|val|test)(?:id|idation|ing)?[_-]?
 
 def find_splits(folder: Path) -> dict[str, Path]:
     """The COCO file of each split, in our layout, Roboflow's or CVAT's."""
-    splits = {file.parent.name: file for file in sorted(folder.glob(f"*/{ROBOFLOW_FILE}"))}
+    files = sorted(folder.glob(f"*/{ROBOFLOW_FILE}"))
     if (folder / "images").is_dir():
-        cvat = sorted(folder.glob("annotations/instances_*.json"))
-        splits |= {file.stem.removeprefix("instances_").lower(): file for file in cvat}
-        splits |= {file.stem: file for file in sorted(folder.glob("[!.]*.json"))}
-    return splits
+        files += sorted(folder.glob("annotations/instances_*.json")) + sorted(folder.glob("[!.]*.json"))
+    return {split_name(file): file for file in files}
+
+
+def split_name(file: Path) -> str:
+    folder = file.absolute().parent.name
+    if file.name == ROBOFLOW_FILE:
+        return folder
+    return file.stem.removeprefix("instances_").lower() if folder == "annotations" else file.stem
 
 
 def split_role(name: str) -> tuple[str, str] | None:

@@ -1,6 +1,7 @@
 """Finding the photo that a label file means, however its path was spelled."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
@@ -13,7 +14,13 @@ class PhotoFolder:
     """The photos under `root`."""
 
     def __init__(self, root: Path) -> None:
-        self.root = root
+        if not root.is_dir():
+            raise InputError(f"{root}: no such folder of photos. Check the path.")
+        self.root = root.absolute()
+
+    def exclude(self, paths: Iterable[Path]) -> None:
+        """Before any search: these pictures are not photos."""
+        self.paths = sorted(set(self.paths) - set(paths))
 
     def find(self, written: str) -> Path:
         """The photo at the path `written`, or else the one whose path ends the same way."""

@@ -31,23 +31,31 @@ class Shape:
             p[0::2].max() <= size[1] + slack and p[1::2].max() <= size[0] + slack for p in self.polygons
         )
 
-    def upright_rle(self, header: Header, frame: str) -> dict | None:
-        """Its mask on the upright photo, when drawn in `frame` (upright or raw). None if it has no pixel."""
-        size = header.raw_size if frame == "raw" else header.size
+    def stretched(self, canvas: tuple[int, int], size: tuple[int, int]) -> "Shape":
+        """Its polygons on a frame of `size`, when their coordinates are shares of `canvas`."""
+        scale = np.divide(size, canvas)[::-1]
+        return Shape(tuple((p.reshape(-1, 2) * scale).ravel() for p in self.polygons), self.rle)
+
+    def rasterise(self, size: tuple[int, int]) -> dict:
+        """Its compressed RLE on a frame of `size`, pixel for pixel as pycocotools draws it."""
         if self.rle is not None:
-            rle = self.rle
             if not self.fits(size):
-                raise ValueError(f"a mask is {show_size(rle['size'])} but the photo is {show_size(size)}")
-        elif self.polygons:
-            pieces = coco_mask.frPyObjects(list(self.polygons), *size)
-            rle = with_text_counts(pieces[0] if len(pieces) == 1 else coco_mask.merge(pieces))
-        else:
-            return None
-        if not coco_mask.area(rle):
-            return None
-        if frame == "raw" and header.orientation != 1:
-            return encode_rle(_turn(decode_rle(rle), header), header.size)
-        return rle
+                raise ValueError(
+                    f"a mask is {show_size(self.rle['size'])} but the photo is {show_size(size)}"
+                )
+            return self.rle
+        if not self.polygons:
+            return compress_runs(np.array([size[0] * size[1]]), size)
+        pieces = coco_mask.frPyObjects(list(self.polygons), *size)
+        return with_text_counts(pieces[0] if len(pieces) == 1 else coco_mask.merge(pieces))
+
+
+def circle_points(x: float, y: float, radius: float) -> list[float]:
+    """A flat polygon with the circle's area."""
+    corners = 32 if radius < 50 else 128
+    step = 2 * np.pi / corners
+    points = x + 1j * y + radius * np.sqrt(step / np.sin(step)) * np.exp(1j * step * np.arange(corners))
+    return points.view(np.float64).tolist()
 
 
 def parse_shape(segmentation: Any) -> Shape:
@@ -83,7 +91,11 @@ def _parse_rle(segmentation: dict) -> Shape:
     return Shape(rle=rle if isinstance(counts, str) else compress_runs(runs, (height, width)))
 
 
-def _turn(mask: BoxMask, header: Header) -> BoxMask:
+def turn_rle(rle: dict, header: Header) -> dict:
+    """A mask of the photo's raw pixels, turned upright as they are."""
+    if header.orientation == 1:
+        return rle
+    mask = decode_rle(rle)
     left, top, right, bottom = mask.box
     if header.orientation in (2, 3, 7, 8):
         left = header.raw_size[1] - right
@@ -92,7 +104,7 @@ def _turn(mask: BoxMask, header: Header) -> BoxMask:
     if header.orientation >= 5:
         left, top = top, left
     pixels = turn_upright(Image.fromarray(mask.pixels.view(np.uint8)), header.orientation)
-    return BoxMask(left, top, np.asarray(pixels) > 0)
+    return encode_rle(BoxMask(left, top, np.asarray(pixels) > 0), header.size)
 
 
 def show_size(size: Any) -> str:

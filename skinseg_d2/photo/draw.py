@@ -11,8 +11,8 @@ from .classes import NORMAL_SKIN
 # which red–green colour blindness leaves intact.
 LESION_COLOURS = ((0, 229, 255), (255, 234, 0), (170, 110, 255), (0, 190, 120), (255, 255, 255))
 SKIN_COLOUR = (40, 90, 220)
-LESION_FILL = 0.15
-SKIN_FILL = 0.06
+LESION_FILL = 0.08
+SKIN_FILL = 0.03
 
 
 def class_colour(label: int, class_names: Sequence[str]) -> tuple[int, int, int]:
@@ -27,7 +27,7 @@ def draw_overlay(pixels: np.ndarray, labels: np.ndarray, class_names: Sequence[s
     height, width = pixels.shape[:2]
     labels = cv2.resize(labels, (width, height), interpolation=cv2.INTER_NEAREST_EXACT)
     overlay = pixels.copy()
-    thickness = max(1, round(max(height, width) / 700))
+    thickness = max(1, round(max(height, width) / 450))
     for label in range(len(class_names), 0, -1):  # Lesions last, so that their outlines lie on top.
         mask = (labels == label).view(np.uint8)
         outlines, _ = cv2.findContours(mask, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)

@@ -1,0 +1,167 @@
+import argparse
+import json
+import re
+from collections.abc import Callable, Mapping
+from functools import partial
+from pathlib import Path
+
+from ..data.convert import FORMATS, convert
+from ..data.cut import Planner, crop_boxes, cut_dataset, tile_boxes
+from ..data.dataset import CocoDataset
+from ..data.findings import Findings
+from ..data.frames import LABEL_FRAMES
+from ..data.sources import pool, read_splits
+from ..data.split import group_photos, hold_out, k_folds
+from ..data.survey import survey, survey_text
+from ..data.write import check_destination, copy_photo, own_folder, write_dataset, write_labels
+from ..errors import InputError
+
+DATASET = "a COCO file or a dataset folder"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    actions = parser.add_subparsers(required=True, metavar="ACTION")
+
+    def add_action(
+        name: str, action: Callable[[argparse.Namespace], int], summary: str
+    ) -> argparse.ArgumentParser:
+        command = actions.add_parser(name, help=summary, description=summary)
+        command.set_defaults(action=action)
+        if name == "convert":
+            command.add_argument("format", choices=FORMATS)
+        source = "the folder of label files, or the one file" if name == "convert" else DATASET
+        command.add_argument("path", type=Path, metavar="PATH", help=source)
+        if name != "check":
+            command.add_argument(
+                "--out", type=Path, metavar="DIR", required=name != "split", help="a new folder"
+            )
+        command.add_argument("--images", type=Path, metavar="DIR", help="the photos, if not with the labels")
+        command.add_argument(
+            "--label-frame",
+            choices=LABEL_FRAMES,
+            default="auto",
+            help="how the tool showed EXIF-rotated photos",
+        )
+        return command
+
+    add = add_action(
+        "check", _check, "read every photo, list all problems and draw a contact sheet"
+    ).add_argument
+    add("--json", action="store_true", help="print the report as JSON")
+    add("--sheet", type=Path, metavar="FILE", help="default: output/check/<name>.jpg")
+
+    add = add_action("convert", _convert, "turn other label formats into a dataset folder").add_argument
+    add("--classes", nargs="+", default=[], metavar="NAME", help="masks: 1, 2… or 255=NAME; yolo: 0, 1…")
+    add("--missing-is-clear", action="store_true", help="keep photos with no label file, as lesion-free")
+
+    command = add_action("split", _split, "make train, val and test sets that keep each patient on one side")
+    add = command.add_argument
+    add("--ratios", type=_ratios, metavar="TRAIN:VAL:TEST", help="default: 80:10:10")
+    add("--repeats", type=_whole(1, 100), metavar="N", help="this many hold-outs")
+    add("--folds", type=_whole(3, 100), metavar="K", help="k-fold cross-validation instead of a hold-out")
+    add("--seed", type=int, default=0)
+    add = command.add_mutually_exclusive_group().add_argument
+    add("--groups", type=Path, metavar="CSV", help="a table with the columns file and patient")
+    add("--group-pattern", metavar="REGEX", help="finds the patient in a file name, such as '^([^_]+)_'")
+
+    add = add_action("tile", _tile, "cut photos into a grid of tiles").add_argument
+    add("--size", type=_size, default="640x480", metavar="WxH", help="default: %(default)s")
+    add("--skip-empty", action="store_true", help="leave out tiles with no label at all")
+
+    add = add_action("crop", _crop, "cut a square around each lesion").add_argument
+    add("--size", type=_whole(16, 20_000), default=256, metavar="PIXELS", help="default: %(default)s")
+    add(
+        "--jitter", type=_whole(0, 50), default=25, metavar="PERCENT", help="off centre; default: %(default)s"
+    )
+    add("--seed", type=int, default=0)
+
+
+def run(args: argparse.Namespace) -> int:
+    for path in (args.path, args.images):
+        if path is not None and not path.exists():
+            raise InputError(f"{path}: no such file or folder. Check the path.")
+    return args.action(args)
+
+
+def _check(args: argparse.Namespace) -> int:
+    path = args.path.resolve()
+    name = path.name if path.is_dir() else f"{path.parent.name}_{path.stem}"
+    report = survey(
+        args.path, args.images, args.label_frame, args.sheet or Path("output/check", f"{name}.jpg")
+    )
+    print(json.dumps(report, indent=2) if args.json else survey_text(report))
+    return 0 if report["ok"] else 1
+
+
+def _convert(args: argparse.Namespace) -> int:
+    options = args.images, args.classes, args.label_frame, args.missing_is_clear
+    return _show(args.out, convert(args.format, args.path, args.out, *options))
+
+
+def _split(args: argparse.Namespace) -> int:
+    if args.folds and (args.ratios or args.repeats):
+        raise InputError("--folds sets the sizes itself. Leave out --ratios and --repeats.")
+    findings = Findings()
+    dataset = pool(_read(args, findings), findings)
+    folder = args.out or own_folder(args.path, dataset)
+    dataset = group_photos(dataset, findings, args.groups, args.group_pattern)
+    if args.folds:
+        splits = k_folds(dataset, args.folds, args.seed)
+    else:
+        splits = hold_out(dataset, args.ratios or (80, 10, 10), args.repeats or 1, args.seed)
+    if args.out:
+        write_dataset(folder, splits, copy_photo)
+    else:
+        write_labels(folder, splits)
+    return _show(folder, splits)
+
+
+def _tile(args: argparse.Namespace) -> int:
+    return _cut(args, partial(tile_boxes, size=args.size), args.skip_empty)
+
+
+def _crop(args: argparse.Namespace) -> int:
+    return _cut(args, partial(crop_boxes, side=args.size, jitter=args.jitter / 100, seed=args.seed), False)
+
+
+def _cut(args: argparse.Namespace, plan: Planner, skip_empty: bool) -> int:
+    findings = Findings()
+    return _show(args.out, cut_dataset(_read(args, findings), args.out, plan, findings, skip_empty))
+
+
+def _read(args: argparse.Namespace, findings: Findings) -> dict[str, CocoDataset]:
+    if args.out:
+        check_destination(args.out, [args.path, args.images])
+    return read_splits(args.path, args.images, args.label_frame, findings)
+
+
+def _show(folder: Path, splits: Mapping[str, CocoDataset]) -> int:
+    for name, dataset in splits.items():
+        labels = sum(len(photo.annotations) for photo in dataset.photos)
+        print(
+            f"{folder / name}.json: {len(dataset.photos):,} photos, {labels:,} labels; "
+            f"dataset name {folder.resolve().name}_{name}"
+        )
+    return 0
+
+
+def _whole(low: int, high: int) -> Callable[[str], int]:
+    def parse(text: str) -> int:
+        if not text.isdecimal() or not low <= int(text) <= high:
+            raise argparse.ArgumentTypeError(f"give a whole number from {low} to {high}")
+        return int(text)
+
+    return parse
+
+
+def _size(text: str) -> tuple[int, int]:
+    sides = [_whole(16, 20_000)(side) for side in re.split("[xX×]", text, maxsplit=1)]
+    return sides[-1], sides[0]
+
+
+def _ratios(text: str) -> tuple[float, ...]:
+    match = re.fullmatch(":".join([r"(\d*\.?\d+)"] * 3), text)
+    ratios = tuple(map(float, match.groups())) if match else (0,)
+    if not ratios[0] or not any(ratios[1:]):
+        raise argparse.ArgumentTypeError("give three shares such as 80:10:10; val or test may be 0")
+    return ratios
