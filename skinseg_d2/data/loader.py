@@ -7,6 +7,7 @@ from typing import Any
 
 import cv2
 import numpy as np
+import torch
 from detectron2.config import CfgNode
 from detectron2.utils import comm
 from torch.utils.data import DataLoader, Dataset
@@ -56,9 +57,19 @@ def iterate(batches: Batches, iterations: range, workers: int) -> Iterator[Batch
     if not workers:
         return map(batches.__getitem__, iterations)
     loader = DataLoader(
-        batches, None, sampler=iterations, num_workers=workers, collate_fn=list, worker_init_fn=_start_worker
+        batches, None, sampler=iterations, num_workers=workers, collate_fn=_pack, worker_init_fn=_start_worker
     )
-    return iter(loader)
+    return map(_unpack, loader)
+
+
+def _pack(batch: Batch) -> dict[str, Any]:
+    """One tensor a key: each tensor that crosses between processes costs a file descriptor and a round trip."""
+    columns = {key: [item[key] for item in batch] for key in batch[0]}
+    return {key: torch.stack(column) if torch.is_tensor(column[0]) else column for key, column in columns.items()}
+
+
+def _unpack(columns: dict[str, Any]) -> Batch:
+    return [dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True)]
 
 
 def _start_worker(worker: int) -> None:
