@@ -1,6 +1,7 @@
 import argparse
 import json
 import re
+import sys
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
@@ -89,7 +90,7 @@ def _check(args: argparse.Namespace) -> int:
     report = survey(
         args.path, args.images, args.label_frame, args.sheet or Path("output/check", f"{name}.jpg")
     )
-    print(json.dumps(report, indent=2) if args.json else survey_text(report))
+    _print(json.dumps(report, indent=2) if args.json else survey_text(report))
     return 0 if report["ok"] else 1
 
 
@@ -137,12 +138,19 @@ def _read(args: argparse.Namespace, findings: Findings) -> dict[str, CocoDataset
 
 def _show(folder: Path, splits: Mapping[str, CocoDataset]) -> int:
     for name, dataset in splits.items():
+        groups = len({photo.group for photo in dataset.photos})
         labels = sum(len(photo.annotations) for photo in dataset.photos)
-        print(
-            f"{folder / name}.json: {len(dataset.photos):,} photos, {labels:,} labels; "
+        _print(
+            f"{folder / name}.json: {len(dataset.photos):,} photos in {groups:,} groups, {labels:,} labels; "
             f"dataset name {folder.resolve().name}_{name}"
         )
     return 0
+
+
+def _print(text: str) -> None:
+    """A photo's name may hold letters that the console's code page lacks."""
+    encoding = sys.stdout.encoding or "utf-8"
+    print(text.encode(encoding, "backslashreplace").decode(encoding))
 
 
 def _whole(low: int, high: int) -> Callable[[str], int]:

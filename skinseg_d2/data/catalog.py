@@ -1,7 +1,6 @@
 """Datasets by name, in Detectron2's catalogs."""
 
 import os
-from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
 
@@ -9,9 +8,9 @@ from detectron2.data import DatasetCatalog, MetadataCatalog
 from detectron2.structures import BoxMode
 
 from ..errors import InputError, did_you_mean
-from .check import check_splits
 from .coco import CocoDataset, coco_json, default_image_root, read_coco
 from .findings import Findings
+from .fingerprint import fingerprint_all
 from .layout import find_splits
 
 # Names that `register_datasets` found, which follow $DETECTRON2_DATASETS when it changes.
@@ -50,27 +49,20 @@ def register_datasets() -> None:
             _discovered[name] = file
 
 
-def load_dataset(name: str, label_frame: str = "auto") -> CocoDataset:
-    """The dataset registered as `name`, here or by Detectron2's `register_coco_instances`."""
-    dataset, findings = _read_registered(name, label_frame)
-    findings.report()
-    findings.warnings.clear()  # The findings are cached with the dataset, and once is enough.
+def load_dataset(name: str, label_frame: str = "auto", findings: Findings | None = None) -> CocoDataset:
+    """The dataset registered as `name`, here or by Detectron2's `register_coco_instances`.
+
+    Given `findings`, problems with single photos go there, for `check_splits` to raise with all the others.
+    """
+    dataset, found = _read_registered(name, label_frame)
+    if findings is not None:
+        findings.extend(found)
+    else:
+        if found.problems:  # The run stops here, so this is the time to name truncated photos too.
+            fingerprint_all([photo.path for photo in dataset.photos], found)
+        found.report()
+    found.warnings.clear()  # They are cached with the dataset, and once is enough.
     return dataset
-
-
-def load_splits(
-    names: Sequence[str], train: Sequence[str], label_frame: str = "auto"
-) -> dict[str, CocoDataset]:
-    """`load_dataset` for each name and then `check_splits`, with all their problems in one InputError."""
-    findings = Findings()
-    splits = {}
-    for name in dict.fromkeys([*train, *names]):
-        with findings.collect():
-            splits[name], found = _read_registered(name, label_frame)
-            findings.extend(found)
-            found.warnings.clear()
-    check_splits(splits, [name for name in train if name in splits], findings)
-    return splits
 
 
 def _read_registered(name: str, label_frame: str) -> tuple[CocoDataset, Findings]:

@@ -1,5 +1,6 @@
 """Whether a set of splits can be trained on and honestly scored."""
 
+import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import combinations
@@ -12,6 +13,8 @@ from .duplicates import find_duplicates, source_group
 from .findings import Findings, some
 from .fingerprint import Fingerprint, fingerprint_all
 from .layout import split_role
+
+_SOUNDS_HEALTHY = re.compile(r"^skin$|(?<![a-z])(normal|healthy|unaffected|non_?lesion)")
 
 
 def check_splits(
@@ -46,6 +49,11 @@ def _inspect_classes(splits: Mapping[str, CocoDataset], train: Sequence[str], fi
         'it from "categories".'
         for name in declared
         if name not in taught
+    ]
+    findings.warnings += [
+        f"{some(train)}: class {name} counts as a lesion. If it is unaffected skin, rename it {NORMAL_SKIN}."
+        for name in declared
+        if name != NORMAL_SKIN and _SOUNDS_HEALTHY.search(name)
     ]
     for split, dataset in splits.items():
         used = used_classes(dataset.photos)

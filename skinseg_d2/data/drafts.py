@@ -44,6 +44,8 @@ def build_dataset(
 ) -> CocoDataset:
     """The photos whose labels can be placed, numbered from 1. The rest are in `findings`."""
     names = order_classes(name for name in map(normalise_name, class_names) if name not in BACKGROUND_NAMES)
+    if "" in names:
+        raise InputError(f"{source}: a class has an empty name. Name it.")
     if len(names) > MAX_CLASSES:
         raise InputError(f"{source}: {len(names)} classes, and the limit is {MAX_CLASSES}. Merge some.")
     if repeated := [str(path) for path, times in Counter(d.path for d in drafts).items() if times > 1]:

@@ -28,4 +28,6 @@ def find_duplicates(
     copies = list(files.values())
     yield from ((indices, True) for indices in copies if len(indices) > 1)
     for first, second, bits in look_alikes(list(files)):
-        yield copies[first] + copies[second], bits <= SAME_BITS
+        indices = copies[first] + copies[second]
+        # Two tiles may show little but one edge, and their groups already tie them to their photos.
+        yield indices, bits <= SAME_BITS and not all(photos[index].is_tile for index in indices)

@@ -20,11 +20,14 @@ from .parallel import map_photos
 
 SIDE = 64  # Of the grey thumbnail.
 BAND = 16  # The lowest BAND × BAND cosine frequencies give one bit each.
-# Differing bits of 256. Unrelated photos differ in about half.
+# Differing bits of 256. A resized or recompressed copy mostly differs in under 15, one cropped by 2 %
+# in up to 31, and no two of 3,400 distinct clinical photos and crops in under 56.
 SAME_BITS = 20
 SIMILAR_BITS = 44
 # A thumbnail with less detail than this (grey levels, in the finer frequencies) has only noise for bits.
 MIN_DETAIL = 1.0
+# Of later photos, for each photo. A long burst stays one chain without listing every pair in it.
+MAX_MATCHES = 32
 BLOCK = 1024
 
 
@@ -81,7 +84,7 @@ def fingerprint_all(
 
 
 def look_alikes(fingerprints: Sequence[Fingerprint]) -> Iterator[tuple[int, int, int]]:
-    """(i, j, differing bits) for each i < j within SIMILAR_BITS of each other, whichever way up."""
+    """(i, j, differing bits) for i < j within SIMILAR_BITS of each other, whichever way up."""
     indices = [index for index, value in enumerate(fingerprints) if value.signs]
     packed = np.frombuffer(bytes.fromhex("".join(fingerprints[i].signs for i in indices)), np.uint8)
     signs = np.unpackbits(packed).reshape(-1, BAND, BAND).astype(np.float32) * 2 - 1
@@ -94,6 +97,7 @@ def look_alikes(fingerprints: Sequence[Fingerprint]) -> Iterator[tuple[int, int,
         for turned, down, across in product([block, block.transpose(0, 2, 1)], mirrors, mirrors):
             flipped = (turned * np.outer(down, across)).reshape(len(block), -1)
             np.maximum(agreement, flipped @ later, out=agreement)
-        for row, column in np.argwhere(np.triu(agreement >= BAND * BAND - 2 * SIMILAR_BITS, 1)):
-            bits = int(BAND * BAND - agreement[row, column]) // 2
-            yield indices[start + row], indices[start + column], bits
+        for row, scores in enumerate(agreement):
+            columns = row + 1 + np.flatnonzero(scores[row + 1 :] >= BAND * BAND - 2 * SIMILAR_BITS)
+            for column in columns[np.argsort(-scores[columns], kind="stable")[:MAX_MATCHES]]:
+                yield indices[start + row], indices[start + column], int(BAND * BAND - scores[column]) // 2

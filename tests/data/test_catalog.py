@@ -5,7 +5,9 @@ from detectron2.data import DatasetCatalog, MetadataCatalog
 from detectron2.data.datasets import register_coco_instances
 from detectron2.data.detection_utils import annotations_to_instances
 
-from skinseg_d2.data.catalog import load_dataset, load_splits, register_coco, register_datasets
+from skinseg_d2.data.catalog import load_dataset, register_coco, register_datasets
+from skinseg_d2.data.check import check_splits
+from skinseg_d2.data.findings import Findings
 from skinseg_d2.errors import InputError
 
 
@@ -75,10 +77,14 @@ def test_a_mistyped_name_gets_one_line(lab):
 
 
 def test_problems_of_all_splits_come_together(lab):
-    lab.simple("datasets/mine/train.json", ["a.jpg", "gone.jpg"])
+    lab.simple("datasets/mine/train.json", ["a.jpg", "gone.jpg", "cut.jpg"])
     lab.simple("datasets/mine/test.json", ["a.jpg"])
-    (lab.root / "datasets/mine/images/gone.jpg").unlink()
-    with pytest.raises(
-        InputError, match=r"(?s)3 problems.*gone\.jpg.*No dataset named mine_val.*a\.jpg = a\.jpg"
-    ):
-        load_splits(["mine_val", "mine_test"], ["mine_train"])
+    photos = lab.root / "datasets/mine/images"
+    (photos / "gone.jpg").unlink()
+    (photos / "cut.jpg").write_bytes((photos / "cut.jpg").read_bytes()[:-600])
+    with pytest.raises(InputError, match=r"(?s)2 problems.*gone\.jpg.*cut\.jpg"):
+        load_dataset("mine_train")
+    findings = Findings()
+    splits = {name: load_dataset(name, findings=findings) for name in ("mine_train", "mine_test")}
+    with pytest.raises(InputError, match=r"(?s)3 problems.*gone\.jpg.*cut\.jpg.*a\.jpg = a\.jpg"):
+        check_splits(splits, ["mine_train"], findings)

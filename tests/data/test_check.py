@@ -78,6 +78,14 @@ def test_a_resized_turned_copy_across_splits_is_refused(lab, turn):
         check_splits(load(lab, "train", "test"), ["train"])
 
 
+def test_tiles_that_only_look_the_same_are_a_warning(lab):
+    with Image.open(lab.photo("mine/images/train.jpg")) as image:
+        image.save("mine/images/test.jpg", quality=80)
+    for name in ("train", "test"):
+        lab.simple(f"mine/{name}.json", [f"{name}.jpg"], images={f"{name}.jpg": {"is_tile": True}})
+    assert "look alike: test.jpg = train.jpg" in lab.run("check", "mine")
+
+
 def test_which_splits_may_overlap(lab):
     for name, photo in {"train": "a", "extra": "a", "val": "b", "test": "b", "tiles_test": "b"}.items():
         lab.simple(f"mine/{name}.json", [f"{photo}.jpg"])
@@ -91,6 +99,20 @@ def test_plain_pictures_are_not_taken_for_each_other(lab):
         lab.simple(f"mine/{name}.json", [f"{name}.png"])
         Image.new("RGB", (80, 60), colour).save(f"mine/images/{name}.png")
     check_splits(load(lab, "train", "test"), ["train"])
+
+
+def test_skin_under_another_name_is_pointed_out(lab):
+    classes = ("Healthy skin", "abnormal")
+    lab.coco("mine/all.json", {"a.jpg": [(name, lab.square(0, 0)) for name in classes]}, classes)
+    (warning,) = json.loads(lab.run("check", "mine", "--json"))["warnings"]
+    assert "healthy_skin counts as a lesion" in warning
+
+
+def test_a_burst_stays_one_chain_without_every_pair():
+    burst = [fingerprint.Fingerprint(str(number), "5a3c" * 16) for number in range(1100)]
+    pairs = {(first, second) for first, second, _ in fingerprint.look_alikes(burst)}
+    assert pairs >= {(number, number + 1) for number in range(1099)}
+    assert len(pairs) < 40_000
 
 
 def test_boxes_only_stop_the_run(lab):
