@@ -1,0 +1,81 @@
+"""Whether `skinseg data` grows linearly in time, and stays small in memory."""
+
+import json
+import sys
+import tempfile
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from ..data.shapes import circle_points
+from .measure import Measurement, ProcessCost, run_process
+
+PHOTO_COUNTS = (200, 2000)
+LESIONS = 50
+HEIGHT, WIDTH = 960, 1280
+
+
+def measure() -> list[Measurement]:
+    small, large = PHOTO_COUNTS
+    costs = {}
+    for photos in PHOTO_COUNTS:
+        with tempfile.TemporaryDirectory() as folder:
+            costs[photos] = _run_commands(Path(folder), photos)
+    measurements = []
+    for name, cost in costs[large].items():
+        for photos in PHOTO_COUNTS:
+            detail = f"{WIDTH}×{HEIGHT} JPEG, {photos * LESIONS:,} annotations"
+            measurements.append(
+                Measurement(f"{name}, {photos} photos", costs[photos][name].seconds, "s", detail)
+            )
+        growth = cost.seconds / costs[small][name].seconds
+        measurements.append(
+            Measurement(f"{name}, growth in time", growth, "×", f"linear is {large // small}×")
+        )
+        measurements.append(Measurement(f"{name}, peak memory", cost.peak_mb, "MB", f"{large} photos"))
+    return measurements
+
+
+def _run_commands(folder: Path, photos: int) -> dict[str, ProcessCost]:
+    source, dataset = folder / "labelme", folder / "dataset"
+    _write_labelme(source, photos)
+    commands: dict[str, list[str | Path]] = {
+        "convert": ["labelme", source, "--out", dataset],
+        "check": [dataset, "--sheet", folder / "sheet.jpg"],
+        "tile": [dataset, "--out", folder / "tiles"],
+    }
+    # Each command gets an empty cache, as on a first run, and the user's own stays as it is.
+    return {
+        name: run_process(
+            [
+                "env",
+                f"XDG_CACHE_HOME={folder / name}",
+                sys.executable,
+                "-m",
+                "skinseg_d2",
+                "data",
+                name,
+                *words,
+            ]
+        )
+        for name, words in commands.items()
+    }
+
+
+def _write_labelme(folder: Path, photos: int) -> None:
+    """Blotchy pictures, no two alike, each with round 32-point polygons."""
+    folder.mkdir()
+    rng = np.random.default_rng(0)
+    for number in range(photos):
+        blotches = rng.integers(100, 220, (24, 32, 3), np.uint8)
+        cv2.imwrite(str(folder / f"{number}.jpg"), cv2.resize(blotches, (WIDTH, HEIGHT)))
+        circles = rng.uniform((0, 0, 5), (WIDTH, HEIGHT, 40), (LESIONS, 3))
+        outlines = np.array([circle_points(*circle) for circle in circles]).reshape(LESIONS, -1, 2).round(1)
+        document = {
+            "imagePath": f"{number}.jpg",
+            "imageHeight": HEIGHT,
+            "imageWidth": WIDTH,
+            "shapes": [{"label": "acne", "shape_type": "polygon", "points": p} for p in outlines.tolist()],
+        }
+        (folder / f"{number}.json").write_text(json.dumps(document))
