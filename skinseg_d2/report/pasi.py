@@ -8,9 +8,8 @@ from typing import Any
 
 from ..clinical.pasi import BAND_EDGES, REGION_WEIGHTS, RESPONSES, SIGNS, Area, response
 from ..clinical.visits import Visit
-from ..errors import InputError
 from ..inference.card import ModelCard
-from ..inference.folder import claim_folder
+from ..inference.folder import claimed_folder
 from ..inference.sheets import write_csv
 from .page import MISSING, figure, write_page
 from .plot import plot_visits
@@ -63,9 +62,6 @@ def visits_text(visits: Sequence[Visit]) -> str:
 
 def write_pasi_report(visits: Sequence[Visit], sheet: Path, card: ModelCard | None, out: Path) -> Path:
     """Returns the page. `card` is the model's that measured photos, if any did."""
-    if sheet.resolve() in {(out / name).resolve() for name in (BY_VISIT, BY_REGION)}:
-        raise InputError(f"{sheet} would be overwritten by the results. Rename it, or choose another --out.")
-    claim_folder(out, "pasi", (PAGE, BY_VISIT, BY_REGION))
     by_visit = [
         visit_json(visit)
         | {
@@ -89,20 +85,21 @@ def write_pasi_report(visits: Sequence[Visit], sheet: Path, card: ModelCard | No
         for visit in visits
         for name, region in visit.regions.items()
     ]
-    write_csv(out / BY_VISIT, list(by_visit[0]), by_visit)
-    write_csv(out / BY_REGION, list(by_region[0]), by_region)
-    write_page(
-        out / PAGE,
-        "pasi.html",
-        today=date.today(),
-        sheet=sheet.name,
-        card=card,
-        patients={patient: list(own) for patient, own in groupby(visits, lambda visit: visit.patient)},
-        signs=SIGNS,
-        weights=REGION_WEIGHTS,
-        area_text=area_text,
-        change_text=change_text,
-        plot_visits=plot_visits,
-        response=response,
-    )
+    with claimed_folder(out, "pasi", (PAGE, BY_VISIT, BY_REGION)):
+        write_csv(out / BY_VISIT, list(by_visit[0]), by_visit)
+        write_csv(out / BY_REGION, list(by_region[0]), by_region)
+        write_page(
+            out / PAGE,
+            "pasi.html",
+            today=date.today(),
+            sheet=sheet.name,
+            card=card,
+            patients={patient: list(own) for patient, own in groupby(visits, lambda visit: visit.patient)},
+            signs=SIGNS,
+            weights=REGION_WEIGHTS,
+            area_text=area_text,
+            change_text=change_text,
+            plot_visits=plot_visits,
+            response=response,
+        )
     return out / PAGE

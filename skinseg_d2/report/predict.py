@@ -15,7 +15,7 @@ from ..errors import InputError
 from ..inference.batch import review_photos
 from ..inference.card import ModelCard
 from ..inference.coco import Detection, detections, labelled_photo, results_writer, write_labels
-from ..inference.folder import claim_folder, without_outputs
+from ..inference.folder import claimed_folder, without_outputs
 from ..inference.outputs import Failure, Result, picture_names, write_pictures, write_results
 from ..inference.predictor import Predictor
 from ..inference.review import FLAGS, Review
@@ -60,7 +60,7 @@ def predict_photos(
             "Give photo files, or a folder that holds some."
         )
     names = [REPORT, TABLE, COCO_RESULTS, *([EXPORTED_LABELS] if export_labels else [])]
-    claim_folder(out, "predict", names + [picture for _, name in photos for picture in picture_names(name)])
+    names += [picture for _, name in photos for picture in picture_names(name)]
 
     def finish(index: int, review: Review) -> _Finished:
         (path, name), found = photos[index], review.segmentation
@@ -75,13 +75,15 @@ def predict_photos(
     labelled = []
     reviews = review_photos(predictor, [path for path, _ in photos], finish, always_flip=export_labels)
     # The summary comes first on the page, so previews wait on disk, in a file that no kill can leave behind.
-    with TemporaryFile(dir=out) as previews:
+    with claimed_folder(out, "predict", names), TemporaryFile(dir=out) as previews:
         with results_writer(out / COCO_RESULTS) as add_detections:
             for index, done in enumerate(reviews):
                 if isinstance(done, InputError):
                     path, name = photos[index]
                     # The report is passed on, and the folders above a photo may name people.
-                    outcomes.append(Failure(name, str(done).removeprefix(f"{path}: ")))
+                    outcomes.append(
+                        Failure(name, str(done).removeprefix(f"{path}: ").replace(str(path), name))
+                    )
                     continue
                 outcomes.append(done.result)
                 add_detections(done.detections)

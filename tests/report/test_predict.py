@@ -120,11 +120,12 @@ def test_a_bad_photo_costs_only_its_row(predictor, draw, photos, out, monkeypatc
     (photos / "cut.jpg").write_bytes(whole[: len(whole) // 2])
     (photos / "empty.jpg").touch()
     (photos / "._good.jpg").touch()
+    (photos / "z.jpg").symlink_to("z.jpg")
     (photos / f"{'n' * 250}.jpg").write_bytes(whole)
     monkeypatch.setattr("skinseg_d2.cli.predict.Predictor", lambda _: predictor())
 
     assert main(["predict", "model", str(photos), "--out", str(out)]) == 1
-    assert [row["status"] for row in rows(out).values()] == ["failed", "failed", "ok", "failed"]
+    assert [row["status"] for row in rows(out).values()] == ["failed", "failed", "ok", "failed", "failed"]
     assert rows(out)["cut.jpg"]["lesion_count"] == rows(out)["cut.jpg"]["lesion_share"] == ""
     assert files(out / "labels") == {"good.jpg.png"}
     assert "cut.jpg" in capsys.readouterr().err
@@ -242,11 +243,22 @@ def test_a_users_file_is_never_overwritten(predictor, draw, photos, out, name):
     assert (out / name).read_text() == "mine"
 
 
+def test_corrected_labels_saved_over_the_export_are_not_lost(predictor, draw, photos, out):
+    predict_photos(predictor(), [draw(photos / "a.png")], out, export_labels=True)
+    (out / "annotations/instances_default.json").write_text("corrected")
+    before = files(out)
+    with pytest.raises(InputError, match=r"instances_default\.json has changed"):
+        predict_photos(predictor(), [photos], out)
+    assert files(out) == before
+
+
 def test_a_ledger_cannot_delete_outside_its_folder(predictor, draw, photos, out):
     photo = draw(photos / "a.png")
     out.mkdir()
     (out / "link").symlink_to(photos)
-    (out / ".skinseg-predict.json").write_text(json.dumps(["../photos/a.png", str(photo), "link/a.png"]))
+    (out / ".skinseg-predict.json").write_text(
+        json.dumps(dict.fromkeys(["../photos/a.png", str(photo), "link/a.png"]))
+    )
     predict_photos(predictor(), [photo], out)
     assert photo.exists()
 
