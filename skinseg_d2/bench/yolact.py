@@ -1,0 +1,128 @@
+"""YOLACT++ from a decoded photo to masks: the default path against the same weights run plainly."""
+
+import sys
+from copy import deepcopy
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import torch
+from detectron2.config import CfgNode
+from torch import nn
+
+from ..config import framing_of
+from ..engine.build import build_model
+from ..engine.hardware import Hardware
+from ..engine.network import TorchNetwork
+from ..engine.run_folder import RunFolder
+from ..errors import InputError
+from ..inference.agreement import lesion_agreement, val_photos
+from ..inference.card import ModelCard
+from ..layers import DeformConv
+from ..modeling.window_model import WindowModel, find_in_windows
+from ..modeling.yolact.anchors import PER_CELL
+from ..photo.findings import Thresholds
+from ..photo.framing import Network, resize
+from ..photo.labelling import segment
+from ..photo.read import read_photo
+from .measure import Measurement, time_in_turn
+from .workload import Work, config_for, describe, draw_dataset, in_own_process
+
+CONFIG = "psoriasis/yolactpp_r101_paper.yaml"
+SIZE = (480, 640)
+# Anchors over the threshold, and detections kept: a photo with many plaques.
+CANDIDATES, DETECTIONS = 200, 20
+
+
+def measure(model: Path | None = None) -> list[Measurement]:
+    hardware = Hardware.choose()
+    return [_speed(hardware), *(_agreement(model, hardware) if model else [])]
+
+
+def _speed(hardware: Hardware) -> Measurement:
+    with TemporaryDirectory() as scratch:
+        dataset = draw_dataset(Path(scratch), "psoriasis", 1, SIZE)
+        pixels = read_photo(dataset.photos[0].path).pixels
+        cfg = config_for(CONFIG, dataset)
+        card = ModelCard("", cfg.MODEL.META_ARCHITECTURE, dataset.class_names, framing_of(cfg), Thresholds())
+        # The default path skips what only AP needs, so the plain one is spared it too.
+        cfg.MODEL.YOLACT.SCORE_THRESH_TEST, cfg.MODEL.YOLACT.RESCORE = card.thresholds.score, False
+        cfg.TEST.DETECTIONS_PER_IMAGE = DETECTIONS
+        model, weights = _stand_in(cfg, card, pixels), Path(scratch, "model.pth")
+        torch.save(model.state_dict(), weights)
+        network = TorchNetwork(model, hardware, card.framing.window, card.thresholds.score)
+        tuned = partial(_to_masks, card, network, pixels)
+        with in_own_process(_plain_work, cfg, weights, card, pixels, hardware.device) as plain:
+            seconds = time_in_turn(
+                {"plain": plain, "tuned": tuned}, 7 if hardware.device.type == "cpu" else 31, 2
+            )
+            counts = tuned(), plain()
+    detail = (
+        f"{seconds['tuned'] * 1e3:.0f} ms ({describe(hardware)}); plain {seconds['plain'] * 1e3:.0f} ms; "
+        f"untrained, {counts[0]} and {counts[1]} detections"
+    )
+    name = f"YOLACT++ R101 at {card.framing.window}², photo to masks, over plain"
+    return Measurement(name, seconds["plain"] / seconds["tuned"], "×", detail)
+
+
+def _agreement(folder: Path, hardware: Hardware) -> list[Measurement]:
+    run = RunFolder(folder)
+    card, model = run.load_model()
+    try:
+        if not isinstance(model, WindowModel):
+            raise InputError("Mask R-CNN has no plain path of ours.")
+        photos = val_photos(run)
+    except InputError as error:
+        print(f"Passing over the Dice between the two paths: {error}", file=sys.stderr)
+        return []
+    tuned = TorchNetwork(model, hardware, card.framing.window, card.thresholds.score)
+    found = lesion_agreement(card, _plain_network(model, hardware.device), tuned, photos)
+    detail = f"{card.name} on {len(photos)} val photos ({describe(hardware)})"
+    return [
+        Measurement(f"lesions in {name}, default path against plain", dice, "Dice", detail)
+        for name, dice in found.items()
+    ]
+
+
+def _to_masks(card: ModelCard, network: Network, pixels: np.ndarray) -> int:
+    """Returns the number of detections. Their copy to the host waits for a GPU."""
+    findings = card.framing.scan(pixels, SIZE, network)
+    segment(findings, SIZE, card.class_names, card.thresholds)
+    return len(findings.detections or [])
+
+
+def _plain_work(
+    cfg: CfgNode, weights: Path, card: ModelCard, pixels: np.ndarray, device: torch.device
+) -> Work:
+    model = build_model(cfg, pretrained=False)
+    model.load_state_dict(torch.load(weights, weights_only=True))
+    return partial(_to_masks, card, _plain_network(model, device), pixels)
+
+
+def _plain_network(model: Any, device: torch.device) -> Network:
+    """Float32, the default layout and torchvision's DCN."""
+    model = deepcopy(model).to(device).eval()
+    for module in model.modules():
+        if isinstance(module, DeformConv):
+            module.use_torchvision = True
+    return partial(find_in_windows, model.infer)
+
+
+@torch.no_grad()
+def _stand_in(cfg: CfgNode, card: ModelCard, pixels: np.ndarray) -> nn.Module:
+    """Random weights that cost what trained ones do: live branches, moving taps and CANDIDATES."""
+    torch.manual_seed(0)
+    model: Any = build_model(cfg, pretrained=False)
+    for module in model.modules():
+        if isinstance(module, nn.BatchNorm2d):
+            module.momentum = 1
+            module.weight.clamp_(min=0.1)
+        elif isinstance(module, DeformConv):
+            module.conv_offset_mask.weight.normal_(std=module.conv_offset_mask.weight[0].numel() ** -0.5)
+    window = torch.tensor(resize(pixels, (card.framing.window,) * 2)).permute(2, 0, 1)[None]
+    logits = model.train().run(window).class_logits[0]
+    odds = (logits[:, 1:].amax(1) - logits[:, 0]).topk(CANDIDATES).values[-1]
+    model.head.class_layer.bias.view(PER_CELL, -1)[:, 0] += odds
+    return model.eval()
