@@ -1,9 +1,15 @@
 """Several processes, on NCCL or gloo. Detectron2's `launch` and its DDP wrapper need CUDA."""
 
+import multiprocessing
 import os
+import signal
 import socket
-from collections.abc import Callable, Iterable, Sequence
-from typing import TypeVar
+import threading
+import traceback
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from multiprocessing.connection import wait
+from typing import Any, TypeVar
 
 import torch
 import torch.distributed as dist
@@ -14,11 +20,16 @@ from .errors import InputError
 
 T = TypeVar("T")
 
+START_METHOD = "spawn"  # CUDA does not survive a fork.
+GRACE_SECONDS = 10  # for the other processes to close their logs, once one has failed
+
 
 def launch(
     main: Callable[[], object], cuda: bool, processes: int, machines: int, machine: int, url: str
 ) -> None:
     """Runs `main` in `processes` processes on this machine, or once in the one that torchrun started."""
+    if processes < 1 or not 0 <= machine < machines:
+        raise InputError("--num-gpus must be 1 or more, and --machine-rank from 0 to --num-machines - 1.")
     if cuda and processes > torch.cuda.device_count():
         raise InputError(f"--num-gpus is {processes}, but this machine has {torch.cuda.device_count()}.")
     if dist.is_torchelastic_launched():
@@ -33,8 +44,72 @@ def launch(
             with socket.create_server(("127.0.0.1", 0)) as probe:
                 url = f"tcp://127.0.0.1:{probe.getsockname()[1]}"
         threads = max(torch.get_num_threads() // processes, 1)
-        arguments = main, cuda, machine * processes, machines * processes, url, threads
-        torch.multiprocessing.spawn(_join, arguments, processes)
+        _supervise(processes, main, cuda, machine * processes, machines * processes, url, threads)
+
+
+@contextmanager
+def on_stop_signals(handle: Callable[[int], object]) -> Iterator[None]:
+    """Within the block, Ctrl-C and SIGTERM call `handle` with their number."""
+    in_main_thread = threading.current_thread() is threading.main_thread()
+    numbers = (signal.SIGINT, signal.SIGTERM) if in_main_thread else ()
+    previous = {number: signal.signal(number, lambda number, _: handle(number)) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
+
+
+def _supervise(processes: int, *arguments: Any) -> None:
+    """Passes signals on to the processes, and raises here what stopped the first of them."""
+    context: Any = multiprocessing.get_context(START_METHOD)
+    children, running = [], {}
+    for local in range(processes):
+        outcome, sender = context.Pipe(duplex=False)
+        children.append(context.Process(target=_report, args=(sender, local, *arguments)))
+        children[-1].start()
+        sender.close()
+        running[outcome] = children[-1]
+
+    def forward(number: int) -> None:
+        for child in running.values():
+            os.kill(child.pid, number)
+
+    errors: list[BaseException] = []
+    with on_stop_signals(forward):
+        while running and (ready := wait(running, GRACE_SECONDS if errors else None)):
+            for outcome in ready:
+                child = running.pop(outcome)
+                try:
+                    errors += outcome.recv()
+                except EOFError:
+                    child.join()
+                    errors.append(ChildProcessError(f"A process was killed (exit code {child.exitcode})."))
+        forward(signal.SIGKILL)
+        running.clear()
+        for child in children:
+            child.join(GRACE_SECONDS)
+            child.kill()
+    if errors:
+        raise min(errors, key=lambda error: isinstance(error, ConnectionError))  # the cause, not its echo
+
+
+def _report(sender: Any, *arguments: Any) -> None:
+    threading.Thread(target=_die_with_parent, daemon=True).start()
+    try:
+        _join(*arguments)
+        sender.send([])
+    except (InputError, OSError, SystemExit, KeyboardInterrupt) as error:
+        sender.send([error])
+    except Exception:
+        sender.send([RuntimeError(traceback.format_exc())])
+
+
+def _die_with_parent() -> None:
+    """An orphan would train on, and keep its run folder locked."""
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
 
 
 def _join(
@@ -43,14 +118,39 @@ def _join(
     torch.set_num_threads(threads)
     if cuda:
         torch.cuda.set_device(local)
-    dist.init_process_group("nccl" if cuda else "gloo", url, rank=first + local, world_size=world)
     try:
+        dist.init_process_group("nccl" if cuda else "gloo", url, rank=first + local, world_size=world)
         main()
         comm.synchronize()
-    except InputError as error:
-        raise SystemExit(f"skinseg: {error}") from None
-    finally:
-        dist.destroy_process_group()
+    except RuntimeError as error:
+        if not is_lost_peer(error):
+            raise
+        cause = str(error).partition("\n")[0]
+        raise ConnectionError(f"Another process of this run stopped or is out of reach: {cause}") from None
+    dist.destroy_process_group()
+
+
+def is_lost_peer(error: BaseException | None) -> bool:
+    # gloo raises a plain RuntimeError.
+    return isinstance(error, dist.DistError) or (isinstance(error, RuntimeError) and "gloo/" in str(error))
+
+
+def from_main(work: Callable[[], T]) -> T:
+    """Runs `work` in the main process alone; all get its result or its error.
+
+    The run folder is read and written through this, so machines need not share a disk.
+    """
+    result: Any = None
+    error = None
+    if comm.is_main_process():
+        try:
+            result = work()
+        except (InputError, OSError) as raised:
+            error = raised
+    result, error = comm.all_gather((result, error))[0]
+    if error:
+        raise error
+    return result
 
 
 def my_share(items: Sequence[T]) -> Sequence[T]:

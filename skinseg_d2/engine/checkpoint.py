@@ -2,11 +2,11 @@
 
 import io
 import logging
-import pickle
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from detectron2.checkpoint import DetectionCheckpointer
 from detectron2.checkpoint.c2_model_loading import align_and_update_state_dicts
@@ -50,11 +50,16 @@ def read_checkpoint(source: str | Path) -> dict[str, Any]:
             checkpoint = torch.load(path, map_location="cpu", weights_only=True)
     except OSError as error:
         raise InputError(f"{source} cannot be read ({error}). Check the path or the connection.") from None
-    except (pickle.UnpicklingError, RuntimeError, EOFError, KeyError, IndexError):
+    except Exception:  # Unpickling what is no pickle raises nearly anything.
         raise InputError(f"{source} is damaged, or holds more than weights and could run code.") from None
-    if not isinstance(checkpoint, dict):
-        raise InputError(f"{source} holds no named weights.")
-    return checkpoint if "model" in checkpoint else {"model": checkpoint}
+    if not isinstance(checkpoint, dict) or "model" not in checkpoint:
+        checkpoint = {"model": checkpoint}
+    weights = checkpoint["model"]
+    if not isinstance(weights, dict) or not all(
+        isinstance(name, str) and isinstance(value, Tensor | np.ndarray) for name, value in weights.items()
+    ):
+        raise InputError(f'{source} holds no named weights, neither at its top nor under "model".')
+    return checkpoint
 
 
 def load_weights(

@@ -1,6 +1,8 @@
 """The photos of a run, checked, and what the config learns from them."""
 
 import logging
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median_low
@@ -10,9 +12,12 @@ from detectron2.utils import comm
 
 from ..bcp.split import hide_labels, unlabelled_folder
 from ..data.catalog import load_dataset
-from ..data.check import check_splits
-from ..data.dataset import CocoDataset, LabelledPhoto
+from ..data.check import check_splits, inspect_splits
+from ..data.dataset import CocoDataset, LabelledPhoto, used_classes
+from ..data.findings import Findings
+from ..data.fingerprint import fingerprint_all
 from ..errors import InputError
+from ..inference.card import ModelCard
 from ..photo.classes import NORMAL_SKIN, order_classes
 
 # Nobody photographs a face or a limb this small, so such pictures were cut from larger ones.
@@ -41,22 +46,28 @@ def photos_of(cfg: CfgNode, key: str) -> list[LabelledPhoto]:
 def prepare_training_data(cfg: CfgNode) -> TrainingData:
     """Also fills in the class names and the framing of `cfg`."""
     _check_roles(cfg)
-    splits, train = load_splits(cfg, "TRAIN", "VAL", "TEST"), list(cfg.DATASETS.TRAIN)
-    cfg.MODEL.CLASS_NAMES = order_classes(name for split in train for name in splits[split].class_names)
-    labelled, unlabelled = photos_of(cfg, "TRAIN"), []
-    _fill_in_framing(cfg, labelled)
-    if cfg.BCP.UNLABELLED_DIR:
-        unlabelled = unlabelled_folder(Path(cfg.BCP.UNLABELLED_DIR))
-        splits[cfg.BCP.UNLABELLED_DIR] = CocoDataset((), unlabelled)
-        train.append(cfg.BCP.UNLABELLED_DIR)
-    check_splits(splits, train)
+    splits: dict[str, CocoDataset] = {}
+    findings, folder = Findings(), cfg.BCP.UNLABELLED_DIR
+    for name in (*cfg.DATASETS.TRAIN, *cfg.DATASETS.VAL, *cfg.DATASETS.TEST):
+        with findings.collect():
+            splits[name] = load_dataset(name, cfg.DATASETS.LABEL_FRAME)
+    if folder:
+        with findings.collect():
+            splits[folder] = CocoDataset((), unlabelled_folder(Path(folder)))
+    train = [*cfg.DATASETS.TRAIN, *([folder] if folder else [])]
+    check_splits(splits, train if set(train) <= splits.keys() else [], findings)
+    if cfg.DATASETS.VAL and cfg.DATASETS.TEST:  # That check knows these two only by their names' endings.
+        _refuse_leaks(splits, [*train, *cfg.DATASETS.VAL])
 
+    cfg.MODEL.CLASS_NAMES = order_classes(name for split in train for name in splits[split].class_names)
+    labelled, unlabelled = photos_of(cfg, "TRAIN"), splits[folder].photos if folder else []
+    _fill_in_framing(cfg, labelled)
     seed = cfg.SEED if cfg.BCP.SPLIT_SEED < 0 else cfg.BCP.SPLIT_SEED
     labelled, hidden = hide_labels(labelled, cfg.BCP.LABELLED_FRACTION, seed)
     data = TrainingData(labelled, hidden + unlabelled, photos_of(cfg, "VAL"))
-    if missing := set(cfg.MODEL.CLASS_NAMES) - _classes_in(labelled):
+    if missing := set(cfg.MODEL.CLASS_NAMES) - used_classes(labelled):
         raise InputError(f"No labelled photo is left for {', '.join(missing)}. Raise BCP.LABELLED_FRACTION.")
-    if data.val and not _classes_in(data.val) - {NORMAL_SKIN}:
+    if data.val and not used_classes(data.val) - {NORMAL_SKIN}:
         raise InputError(f"{cfg.DATASETS.VAL[0]} has no lesion, so it cannot rank models. Add some to it.")
     logger.info(
         f"Classes: {', '.join(cfg.MODEL.CLASS_NAMES)}. Photos: {len(labelled)} labelled, "
@@ -65,8 +76,28 @@ def prepare_training_data(cfg: CfgNode) -> TrainingData:
     return data
 
 
-def _classes_in(photos: list[LabelledPhoto]) -> set[str]:
-    return {name for photo in photos for name, _ in photo.annotations}
+def check_test_data(cfg: CfgNode, card: ModelCard, unlabelled_dir: str) -> None:
+    """Refuses bad photos in DATASETS.TEST, and those that the model has seen, if its data are at hand."""
+    tests, seen = load_splits(cfg, "TEST"), {}
+    check_splits(tests, [])
+    for name in card.trained_on:
+        with suppress(InputError):
+            seen[name] = load_dataset(name, cfg.DATASETS.LABEL_FRAME)
+    # With other classes, these are other data under the same names.
+    if used_classes(photo for dataset in seen.values() for photo in dataset.photos) != set(card.class_names):
+        logger.warning("The model's training data are not at hand, so no test photo was compared with them.")
+        return
+    if unlabelled_dir:
+        with suppress(InputError):
+            seen[unlabelled_dir] = CocoDataset((), unlabelled_folder(Path(unlabelled_dir)))
+    _refuse_leaks(seen | tests, list(seen))
+
+
+def _refuse_leaks(splits: Mapping[str, CocoDataset], seen: Sequence[str]) -> None:
+    findings = Findings()
+    paths = [photo.path for dataset in splits.values() for photo in dataset.photos]
+    inspect_splits(splits, seen, fingerprint_all(paths, Findings()), findings)
+    Findings(findings.problems).report()  # The warnings have been given.
 
 
 def _check_roles(cfg: CfgNode) -> None:
@@ -77,7 +108,10 @@ def _check_roles(cfg: CfgNode) -> None:
         raise InputError(
             f"{min(twice)} is in two of DATASETS.TRAIN, VAL and TEST, which would inflate its figures."
         )
-    if cfg.BCP.ENABLED and cfg.MODEL.META_ARCHITECTURE != "SkinSegmentor":
+    semantic = cfg.MODEL.META_ARCHITECTURE == "SkinSegmentor"
+    if semantic == cfg.MODEL.MASK_ON:
+        raise InputError(f"{cfg.MODEL.META_ARCHITECTURE} needs MODEL.MASK_ON {not semantic}.")
+    if cfg.BCP.ENABLED and not semantic:
         raise InputError("BCP.ENABLED needs the semantic model. Start from a config in configs/acne/.")
     if cfg.BCP.UNLABELLED_DIR and not cfg.BCP.ENABLED:
         raise InputError("BCP.UNLABELLED_DIR is used only with BCP.ENABLED True.")

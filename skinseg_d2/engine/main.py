@@ -3,6 +3,7 @@
 import argparse
 import logging
 import secrets
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -14,40 +15,33 @@ from detectron2.utils.logger import setup_logger
 from torch import nn
 
 from ..config import framing_of
-from ..data.check import check_splits
-from ..distributed import launch
+from ..data.catalog import load_dataset
+from ..distributed import from_main, is_lost_peer, launch
 from ..errors import InputError
 from ..inference.card import ModelCard
 from ..photo.classes import order_classes
 from ..photo.findings import Thresholds
-from .checkpoint import read_checkpoint
-from .configuration import flatten, load_config
-from .datasets import load_splits, photos_of, prepare_training_data
+from .checkpoint import read_checkpoint, write_checkpoint
+from .configuration import load_config
+from .datasets import check_test_data, load_splits, photos_of, prepare_training_data
 from .hardware import Hardware
 from .network import TorchNetwork
+from .resume import changes, check_same_experiment, earlier_run, with_stored_figures
 from .run_folder import RunFolder, restore_model
 from .testing import Figures, score_dataset
 from .trainer import Trainer
-from .validation import Validator, save_best
-
-# A run resumed with other values here would mix two experiments.
-FIXED_ON_RESUME = (
-    "SEED",
-    "DATASETS.TRAIN",
-    "DATASETS.VAL",
-    "MODEL.CLASS_NAMES",
-    "INPUT.",
-    "BCP.",
-    "SOLVER.IMS_PER_BATCH",
-    "SOLVER.OPTIMIZER",
-)
+from .validation import Validator
 
 logger = logging.getLogger(__name__)
 
 
 def main(args: argparse.Namespace) -> None:
-    cfg = load_config(args.config_file, args.opts or [])
-    name = Path(args.config_file).stem
+    file, options = Path(args.config_file), args.opts or []
+    beside = RunFolder(file.parent)
+    # A run's own config means the folder that it lies in, which may have been moved.
+    if file == beside.config_file and beside.has_model():
+        options = ["OUTPUT_DIR", str(beside.path), *options]
+    cfg, name = load_config(file, options), file.stem
     work = partial(evaluate, cfg, name) if args.eval_only else partial(train, cfg, name, args.resume)
     cuda = _hardware(cfg).device.type == "cuda"
     launch(work, cuda, args.num_gpus, args.num_machines, args.machine_rank, args.dist_url)
@@ -56,81 +50,98 @@ def main(args: argparse.Namespace) -> None:
 def train(cfg: CfgNode, name: str, resume: bool = False) -> dict[str, Figures]:
     """Trains into OUTPUT_DIR, and returns the best checkpoint's figures on DATASETS.TEST."""
     cfg, run = cfg.clone(), RunFolder(Path(cfg.OUTPUT_DIR))
-    if run.has_model() and not (resume and run.config_file.exists()):
-        raise InputError(
-            f"{run.path} already holds a model. Add --resume to go on, or set another OUTPUT_DIR."
-        )
-    earlier = load_config(run.config_file) if run.has_model() else None
-    if cfg.SEED < 0:
-        cfg.SEED = earlier.SEED if earlier else comm.all_gather(secrets.randbits(31))[0]
-    _start_logging(run)
-    data = prepare_training_data(cfg)
-    if earlier:
-        _check_same_experiment(cfg, earlier, run)
-    comm.synchronize()
-    if comm.is_main_process():
-        run.write_config(cfg)
+    with run.lock():
+        earlier, earlier_card = from_main(lambda: earlier_run(run, resume)) or (None, None)
+        if cfg.SEED < 0:
+            cfg.SEED = earlier.SEED if earlier else from_main(lambda: secrets.randbits(31))
+        _start_logging(run)
+        data = prepare_training_data(cfg)
+        if earlier:
+            check_same_experiment(cfg, earlier, run)
 
-    hardware = _hardware(cfg)
-    torch.backends.cudnn.benchmark = cfg.CUDNN_BENCHMARK
-    logger.info(f"Training {name} on {hardware.device} in {hardware.dtype}, into {run.path}")
-    card = replace(_blank_card(cfg, name), trained_on=cfg.DATASETS.TRAIN + cfg.DATASETS.VAL)
-    validator = Validator(data.val, card, hardware, cfg.TEST.PIXEL_THRESHOLDS)
-    Trainer(cfg, data, run, validator).fit()
+        hardware = _hardware(cfg)
+        torch.backends.cudnn.benchmark = cfg.CUDNN_BENCHMARK
+        card = _blank_card(cfg, earlier_card.name if earlier_card else name)
+        card = replace(card, trained_on=cfg.DATASETS.TRAIN + cfg.DATASETS.VAL)
+        logger.info(f"Training {card.name} on {hardware.device} in {hardware.dtype}, into {run.path}")
+        validator = Validator(data.val, card, hardware, cfg.TEST.PIXEL_THRESHOLDS)
+        trainer = Trainer(cfg, data, run, validator)
+        from_main(lambda: run.write_config(cfg))  # only now that it is known to work
+        trainer.fit()
+        del trainer
 
-    best = read_checkpoint(run.best)
-    model = restore_model(cfg, card, best, str(run.best))
-    card, _ = validator.calibrate(model, counts=True)
-    comm.synchronize()
-    save_best(run, best, card, calibrated=True)
+        card, model = _finish(cfg, run, validator)
+        unscored = [name for name in cfg.DATASETS.TEST if name not in card.metrics]
+        card = _record(run, card, _test(cfg, card, model, unscored, run.path / "inference"))
+        return {name: card.metrics[name] for name in cfg.DATASETS.TEST}
+
+
+def _finish(cfg: CfgNode, run: RunFolder, validator: Validator) -> tuple[ModelCard, nn.Module]:
+    """The best model, with all its thresholds chosen."""
+    best = from_main(lambda: read_checkpoint(run.best))
     logger.info(f"{run.best} holds step {best['iteration'] + 1}.")
-    return _test(cfg, card, model, run.path / "inference", record_in=run)
+    card = ModelCard.from_json(best["card"])
+    model = restore_model(cfg, card, best, str(run.best))
+    if best["calibrated"]:
+        return from_main(lambda: with_stored_figures(card, run)), model
+    card, _ = validator.calibrate(model, counts=True)
+    # The card first, so that no figures of an earlier model can lie beside a calibrated checkpoint.
+    from_main(lambda: run.write_card(card))
+    from_main(lambda: write_checkpoint(run.best, best | {"card": card.to_json(), "calibrated": True}))
+    return card, model
 
 
 def evaluate(cfg: CfgNode, name: str) -> dict[str, Figures]:
     """Scores MODEL.WEIGHTS, or else OUTPUT_DIR's best checkpoint, on DATASETS.TEST."""
-    run = RunFolder(Path(cfg.OUTPUT_DIR))
+    cfg, run = cfg.clone(), RunFolder(Path(cfg.OUTPUT_DIR))
     if not cfg.DATASETS.TEST:
         raise InputError("DATASETS.TEST is empty. Name the dataset to score.")
+    own = from_main(lambda: load_config(run.config_file) if run.best.exists() else None)
     # In a run's own config MODEL.WEIGHTS is where its training began, which nobody means to score.
-    start = load_config(run.config_file).MODEL.WEIGHTS if run.best.exists() else ""
+    start = own.MODEL.WEIGHTS if own else ""
     source = str(run.best) if cfg.MODEL.WEIGHTS in ("", start) else cfg.MODEL.WEIGHTS
-    checkpoint = read_checkpoint(source)
+    checkpoint = from_main(lambda: read_checkpoint(source))
     _start_logging(run)
-    splits = load_splits(cfg, "TEST")
-    check_splits(splits, [])
     if "card" in checkpoint:
         card = ModelCard.from_json(checkpoint["card"])
     else:
-        cfg = cfg.clone()
-        cfg.MODEL.CLASS_NAMES = cfg.MODEL.CLASS_NAMES or order_classes(
-            next(iter(splits.values())).class_names
-        )
+        names = (name for dataset in load_splits(cfg, "TEST").values() for name in dataset.class_names)
+        cfg.MODEL.CLASS_NAMES = cfg.MODEL.CLASS_NAMES or order_classes(names)
         card = _blank_card(cfg, name)
+    check_test_data(cfg, card, (own or cfg).BCP.UNLABELLED_DIR)
     model = restore_model(cfg, card, checkpoint, source)
     if not checkpoint.get("calibrated"):
         card = replace(card, thresholds=Thresholds())
         validator = Validator(photos_of(cfg, "VAL"), card, _hardware(cfg), cfg.TEST.PIXEL_THRESHOLDS)
         card, _ = validator.calibrate(model, counts=True)
     logger.info(f"Scoring {source} at {card.thresholds}")
-    if checkpoint.get("calibrated") and Path(source).resolve() == run.best.resolve():
-        return _test(cfg, run.read_card(), model, run.path / "inference", record_in=run)
-    return _test(cfg, card, model, run.path / "inference" / Path(source).stem)
+
+    # run.json tells how the folder's model predicts, so figures of any other stay out of it.
+    cfg.MODEL.WEIGHTS, cfg.MODEL.CLASS_NAMES = start, card.class_names
+    is_best = checkpoint.get("calibrated") and Path(source).resolve() == run.best.resolve()
+    if not is_best or any(key.startswith(("MODEL.", "TEST.DETECTIONS")) for key, *_ in changes(cfg, own)):
+        return _test(cfg, card, model, cfg.DATASETS.TEST, run.path / "inference" / Path(source).stem)
+    with run.lock():
+        results = _test(cfg, card, model, cfg.DATASETS.TEST, run.path / "inference")
+        _record(run, from_main(lambda: with_stored_figures(card, run)), results)
+    return results
 
 
 def _test(
-    cfg: CfgNode, card: ModelCard, model: nn.Module, folder: Path, record_in: RunFolder | None = None
+    cfg: CfgNode, card: ModelCard, model: nn.Module, names: Sequence[str], folder: Path
 ) -> dict[str, Figures]:
     network = TorchNetwork(model, _hardware(cfg), card.framing.window)
-    results = {
-        name: score_dataset(name, dataset, card, network, folder)
-        for name, dataset in load_splits(cfg, "TEST").items()
+    return {
+        name: score_dataset(name, load_dataset(name, cfg.DATASETS.LABEL_FRAME), card, network, folder)
+        for name in names
     }
-    if record_in and comm.is_main_process():
-        metrics = card.metrics | results
-        unseen = tuple(name for name in metrics if name not in card.trained_on)
-        record_in.write_card(replace(card, metrics=metrics, test_sets=unseen))
-    return results
+
+
+def _record(run: RunFolder, card: ModelCard, results: dict[str, Figures]) -> ModelCard:
+    metrics = card.metrics | results
+    card = replace(card, metrics=metrics, test_sets=tuple(n for n in metrics if n not in card.trained_on))
+    from_main(lambda: run.write_card(card))
+    return card
 
 
 def _hardware(cfg: CfgNode) -> Hardware:
@@ -141,25 +152,17 @@ def _blank_card(cfg: CfgNode, name: str) -> ModelCard:
     return ModelCard(name, cfg.MODEL.META_ARCHITECTURE, cfg.MODEL.CLASS_NAMES, framing_of(cfg), Thresholds())
 
 
-def _check_same_experiment(cfg: CfgNode, earlier: CfgNode, run: RunFolder) -> None:
-    before = dict(flatten(earlier))
-    for key, value in flatten(cfg):
-        if key.startswith(FIXED_ON_RESUME) and value != before[key]:
-            raise InputError(
-                f"{run.path} was trained with {key} {before[key]!r}, not {value!r}. Resume with "
-                f"--config-file {run.config_file}, or set another OUTPUT_DIR."
-            )
-
-
 def _start_logging(run: RunFolder) -> None:
     setup_logger.cache_clear()
     for name, short in (("detectron2", "d2"), ("skinseg_d2", "skinseg")):
         logging.getLogger(name).handlers.clear()
         setup_logger(str(run.path), comm.get_rank(), name=name, abbrev_name=short).setLevel(logging.INFO)
+    logging.raiseExceptions = False  # On a full disk, each line of the log would print a traceback.
     logging.getLogger("timm").setLevel(logging.ERROR)  # It warns of the classifier that we leave out.
     logging.getLogger("detectron2.engine.train_loop").addFilter(_is_no_user_error)
 
 
 def _is_no_user_error(record: logging.LogRecord) -> bool:
     """The loop logs a traceback for every exception; these get their one line at the exit."""
-    return not (record.exc_info and isinstance(record.exc_info[1], InputError | OSError))
+    error = record.exc_info[1] if record.exc_info else None
+    return not (isinstance(error, InputError | OSError) or is_lost_peer(error))

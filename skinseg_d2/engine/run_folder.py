@@ -1,15 +1,19 @@
 """OUTPUT_DIR: all that a run is, in one folder that can be moved."""
 
 import json
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from detectron2.config import CfgNode
+from filelock import FileLock, Timeout
 from torch import nn
 
+from ..distributed import from_main
 from ..errors import InputError
-from ..files import atomic_write, write_json
+from ..files import PARTIAL, atomic_write, write_json
 from ..inference.card import ModelCard
 from .build import adopt_card, build_model
 from .checkpoint import load_weights, read_checkpoint
@@ -44,6 +48,25 @@ class RunFolder:
     def final(self) -> Path:
         return self.path / "model_final.pth"
 
+    @contextmanager
+    def lock(self) -> Iterator[None]:
+        """Keeps other runs out. The system lets go of the lock when its process dies."""
+
+        def claim() -> None:
+            self.path.mkdir(parents=True, exist_ok=True)
+            try:
+                held.enter_context(FileLock(self.path / ".lock", timeout=0))
+            except Timeout:
+                raise InputError(
+                    f"Another run is using {self.path}. Wait for it, or set another OUTPUT_DIR."
+                ) from None
+            for left_by_a_kill in self.path.glob(f".*{PARTIAL}"):
+                left_by_a_kill.unlink()
+
+        with ExitStack() as held:
+            from_main(claim)
+            yield
+
     def has_model(self) -> bool:
         return any(self.path.glob("model_*.pth"))
 
@@ -62,7 +85,7 @@ class RunFolder:
             )
         try:
             return ModelCard.from_json(json.loads(self.card_file.read_bytes()))
-        except (json.JSONDecodeError, KeyError, TypeError) as error:
+        except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError) as error:
             raise InputError(
                 f"{self.card_file} is damaged ({error!r}). `--resume` writes it again."
             ) from None

@@ -2,7 +2,6 @@
 
 import logging
 import math
-import signal
 import time
 from collections.abc import Callable
 from statistics import fmean
@@ -19,7 +18,7 @@ from torch import Tensor
 
 from ..bcp.hook import BCPHook
 from ..data.loader import Batch, build_batches, iterate
-from ..distributed import average_buffers, average_gradients
+from ..distributed import average_buffers, average_gradients, from_main, on_stop_signals
 from ..errors import InputError
 from .build import build_model, build_optimizer
 from .checkpoint import load_weights, read_checkpoint, transfer_weights, weights_of, write_checkpoint
@@ -27,7 +26,6 @@ from .datasets import TrainingData
 from .run_folder import RunFolder
 from .validation import KeepBest, Validator
 
-STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 LOG_PERIOD = 20
 
 logger = logging.getLogger(__name__)
@@ -42,11 +40,11 @@ class Trainer(TrainerBase):
         self.max_iter = cfg.SOLVER.MAX_ITER
         # On a CPU the step already uses every core, and loader processes would only get in its way.
         self.workers = 0 if self.hardware.device.type == "cpu" else cfg.DATALOADER.NUM_WORKERS
-        resuming = run.last.exists()
+        saved = from_main(lambda: read_checkpoint(run.last) if run.last.exists() else None)
 
         seed_all_rng(cfg.SEED)
-        self.model = build_model(cfg, pretrained=not (resuming or cfg.MODEL.WEIGHTS)).train()
-        if cfg.MODEL.WEIGHTS and not resuming:
+        self.model = build_model(cfg, pretrained=not (saved or cfg.MODEL.WEIGHTS)).train()
+        if cfg.MODEL.WEIGHTS and not saved:
             transfer_weights(self.model, cfg.MODEL.WEIGHTS, cfg.MODEL.CLASS_NAMES, cfg.MODEL.ENCODER_ONLY)
         self.hardware.place(self.model)
         self.optimizer = build_optimizer(cfg, self.model)
@@ -59,6 +57,8 @@ class Trainer(TrainerBase):
         semi_supervised = cfg.BCP.ENABLED and cfg.BCP.METHOD != "labelled_only"
         if semi_supervised and not data.unlabelled:
             logger.info("No unlabelled photos (BCP.UNLABELLED_DIR), so both stages are supervised.")
+        elif semi_supervised and self.max_iter <= cfg.BCP.PRETRAIN_ITERS:
+            logger.warning("SOLVER.MAX_ITER ends within BCP.PRETRAIN_ITERS, so no unlabelled photo is used.")
         self.register_hooks(
             [
                 hooks.IterationTimer(),
@@ -71,24 +71,45 @@ class Trainer(TrainerBase):
                 SaveProgress(cfg.SOLVER.CHECKPOINT_PERIOD),
             ]
         )
-        if resuming:
-            checkpoint = read_checkpoint(run.last)
-            load_weights(self.model, checkpoint, str(run.last))
-            self.optimizer.load_state_dict(checkpoint["optimizer"])
-            self.load_state_dict(checkpoint["trainer"])
-            self.start_iter = self.iter + 1
+        if saved:
+            self._resume(saved)
+
+    def _resume(self, saved: dict[str, Any]) -> None:
+        self.start_iter = saved["iteration"] + 1
+        if self.start_iter > self.max_iter or (
+            self.start_iter == self.max_iter and not from_main(self.run.final.exists)
+        ):
+            raise InputError(f"{self.run.path} is at step {self.start_iter}. Set SOLVER.MAX_ITER above that.")
+        load_weights(self.model, saved, str(self.run.last))
+        base_rates = self.scheduler.base_lrs
+        self.optimizer.load_state_dict(saved["optimizer"])
+        self.load_state_dict(saved["trainer"])
+        # The rates follow the config, in which BASE_LR and MAX_ITER may have changed.
+        self.scheduler.base_lrs = base_rates
+        for group, rate in zip(self.optimizer.param_groups, self.scheduler.get_lr(), strict=True):
+            group["lr"] = rate
 
     def fit(self) -> None:
         """Trains to the end. On Ctrl-C or SIGTERM it finishes the step, saves and exits."""
         if self.start_iter >= self.max_iter:
             return
         self.loader = iterate(self.batches, range(self.start_iter, self.max_iter), self.workers)
-        previous = {number: signal.signal(number, self._note_signal) for number in STOP_SIGNALS}
-        try:
+        with on_stop_signals(self._note_signal):
             self.train(self.start_iter, self.max_iter)
-        finally:
-            for number, handler in previous.items():
-                signal.signal(number, handler)
+        if late := max(comm.all_gather(self.signalled)):  # It came during the last validation.
+            self.exit(late, self.max_iter)
+
+    def exit(self, signal_number: int, steps: int) -> None:
+        logger.info(f"Stopped and saved after step {steps}. Add --resume to go on.")
+        raise SystemExit(128 + signal_number)
+
+    def snapshot(self) -> dict[str, Any]:
+        """What every checkpoint holds."""
+        weights = weights_of(self.model)
+        # A finite loss can have a NaN gradient, which the losses would show only after the save.
+        if broken := [name for name, tensor in weights.items() if not tensor.isfinite().all()]:
+            raise self._diverged(broken[0])
+        return {"model": weights, "iteration": self.iter, "card": self.card.to_json()}
 
     def is_due(self, period: int) -> bool:
         """Whether this step ends a period, or the training."""
@@ -125,15 +146,18 @@ class Trainer(TrainerBase):
             fault = f"{', '.join(broken)} on {', '.join(item['file_name'] for item in batch)}"
         faults, signals, reports = zip(*comm.all_gather((fault, self.signalled, values)), strict=True)
         if any(faults):
-            raise InputError(
-                f"Step {self.iter} gave no finite value for {'; '.join(filter(None, faults))}. Earlier "
-                "checkpoints are untouched. Look at those photos' labels, or lower SOLVER.BASE_LR."
-            )
+            raise self._diverged("; ".join(filter(None, faults)))
         self.stopping = max(signals)
         means = {name: fmean(report[name] for report in reports) for name in values}
         self.storage.put_scalars(total_loss=sum(means.values()), data_time=self.data_time, **means)
 
-    def _note_signal(self, number: int, frame: Any) -> None:
+    def _diverged(self, what: str) -> InputError:
+        return InputError(
+            f"Step {self.iter} gave no finite value for {what}. Earlier checkpoints are untouched. "
+            "Look at the photos' labels, or lower SOLVER.BASE_LR and --resume."
+        )
+
+    def _note_signal(self, number: int) -> None:
         self.signalled = number
 
 
@@ -145,17 +169,15 @@ class SaveProgress(HookBase):
 
     def after_step(self) -> None:
         trainer = self.trainer
-        if (trainer.is_due(self.period) or trainer.stopping) and comm.is_main_process():
-            checkpoint = {
-                "model": weights_of(trainer.model),
-                "iteration": trainer.iter,
-                "card": trainer.card.to_json(),
-            }
-            if trainer.iter + 1 == trainer.max_iter:
-                write_checkpoint(trainer.run.final, checkpoint)
-            progress = {"optimizer": trainer.optimizer.state_dict(), "trainer": trainer.state_dict()}
-            write_checkpoint(trainer.run.last, checkpoint | progress)
+        if trainer.is_due(self.period) or trainer.stopping:
+            from_main(self._save)
         if trainer.stopping:
-            comm.synchronize()
-            logger.info(f"Stopped and saved after step {trainer.iter + 1}. Add --resume to go on.")
-            raise SystemExit(128 + trainer.stopping)
+            trainer.exit(trainer.stopping, trainer.iter + 1)
+
+    def _save(self) -> None:
+        trainer = self.trainer
+        checkpoint = trainer.snapshot()
+        if trainer.iter + 1 == trainer.max_iter:
+            write_checkpoint(trainer.run.final, checkpoint)
+        progress = {"optimizer": trainer.optimizer.state_dict(), "trainer": trainer.state_dict()}
+        write_checkpoint(trainer.run.last, checkpoint | progress)

@@ -2,19 +2,17 @@
 
 import logging
 from dataclasses import replace
-from typing import Any
 
 from detectron2.engine import HookBase
-from detectron2.utils import comm
 from torch import nn
 
 from ..data.cache import cache_photos
 from ..data.dataset import LabelledPhoto
-from ..distributed import gather_lists, my_share
+from ..distributed import from_main, gather_lists, my_share
 from ..evaluation.calibration import SCORES, Calibration
 from ..inference.card import ModelCard
 from ..photo.segmentation import Segmentation
-from .checkpoint import read_checkpoint, weights_of, write_checkpoint
+from .checkpoint import read_checkpoint, write_checkpoint
 from .hardware import Hardware
 from .network import TorchNetwork
 from .run_folder import RunFolder
@@ -55,23 +53,18 @@ class KeepBest(HookBase):
 
     def __init__(self, validator: Validator, run: RunFolder, period: int) -> None:
         self.validator, self.run, self.period = validator, run, period
-        self.best = read_checkpoint(run.best)["val_score"] if run.best.exists() else None
+        self.best = from_main(lambda: read_checkpoint(run.best)["val_score"] if run.best.exists() else None)
 
     def after_step(self) -> None:
         trainer = self.trainer
         if not trainer.is_due(self.period):
             return
+        checkpoint = trainer.snapshot()
         card, figures = self.validator.calibrate(trainer.model, counts=False)
         trainer.storage.put_scalars(**{f"val/{k}": v for k, v in figures.items()}, smoothing_hint=False)
         score = figures.get("score")
         if score is None or self.best is None or score > self.best:
             self.best = score
-            checkpoint = {"model": weights_of(trainer.model), "iteration": trainer.iter, "val_score": score}
-            save_best(self.run, checkpoint, card, calibrated=False)
-
-
-def save_best(run: RunFolder, checkpoint: dict[str, Any], card: ModelCard, calibrated: bool) -> None:
-    if comm.is_main_process():
-        write_checkpoint(run.best, checkpoint | {"card": card.to_json(), "calibrated": calibrated})
-        run.write_card(card)
-    comm.synchronize()
+            checkpoint |= {"card": card.to_json(), "val_score": score, "calibrated": False}
+            from_main(lambda: write_checkpoint(self.run.best, checkpoint))
+            from_main(lambda: self.run.write_card(card))
