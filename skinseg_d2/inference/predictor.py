@@ -7,21 +7,23 @@ import numpy as np
 
 from ..errors import InputError
 from ..photo.findings import Findings, Size
+from ..photo.framing import Network
 from ..photo.labelling import segment
 from ..photo.read import Photo, photo_size, read_photo
 from ..photo.segmentation import Segmentation
+from .card import ModelCard
+from .onnx_network import SUFFIX, OnnxNetwork
 
 
 class Predictor:
-    """`Predictor(run_folder)(photo)` measures a photo given as a path or an RGB uint8 (H, W, 3) array.
+    """`Predictor(model)(photo)` measures a photo given as a path or an RGB uint8 (H, W, 3) array.
 
-    `device` is "auto", "cpu" or a CUDA device.
+    `model` is a run folder or an exported `.onnx` file. `device` is "auto", "cpu" or, for a run folder, a
+    CUDA device.
     """
 
     def __init__(self, model: str | os.PathLike[str], device: str = "auto") -> None:
-        from ..engine.run_folder import RunFolder  # imports torch, which an exported model does without
-
-        self.card, self.network = RunFolder(Path(model)).load_network(device)
+        self.card, self.network = _load(Path(model), device)
 
     def __call__(self, photo: str | os.PathLike[str] | np.ndarray | Photo) -> Segmentation:
         if isinstance(photo, np.ndarray):
@@ -45,3 +47,17 @@ class Predictor:
 
     def segment(self, findings: Findings, size: Size) -> Segmentation:
         return segment(findings, size, self.card.class_names, self.card.thresholds)
+
+
+def _load(path: Path, device: str) -> tuple[ModelCard, Network]:
+    if path.is_dir():
+        from ..engine.run_folder import RunFolder  # imports torch, which an exported model does without
+
+        return RunFolder(path).load_network(device)
+    if not path.exists() or path.suffix.lower() != SUFFIX:
+        fault = "is not a run folder or an exported model" if path.exists() else "does not exist"
+        raise InputError(f"{path} {fault}. Give the OUTPUT_DIR of a training run, or an {SUFFIX} file.")
+    if device not in ("auto", "cpu"):
+        raise InputError(f"An exported model runs on the CPU. For {device}, give the run folder.")
+    network = OnnxNetwork(path.read_bytes(), str(path))
+    return network.card, network

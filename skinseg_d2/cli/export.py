@@ -1,0 +1,22 @@
+import argparse
+from pathlib import Path
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("run_dir", type=Path, metavar="RUN_DIR", help="the OUTPUT_DIR of a training run")
+    parser.add_argument("--out", type=Path, metavar="FILE", help="default: RUN_DIR/model.onnx")
+    parser.add_argument(
+        "--photos",
+        type=Path,
+        nargs="+",
+        default=[],
+        metavar="PHOTO_OR_FOLDER",
+        help="check the export on these, not on the run's val photos",
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    from ..inference.export import export_run
+
+    print(export_run(args.run_dir, args.out, args.photos))
+    return 0

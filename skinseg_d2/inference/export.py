@@ -1,0 +1,125 @@
+"""A run folder as one ONNX file, written only if it agrees with PyTorch."""
+# ruff: noqa: E402
+
+import io
+import json
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..requirements import require_detectron2
+
+require_detectron2()
+
+import onnx
+import torch
+from torch import Tensor, nn
+
+from ..engine.hardware import Hardware
+from ..engine.network import TorchNetwork
+from ..engine.run_folder import RunFolder
+from ..errors import InputError
+from ..files import atomic_write
+from ..modeling.window_model import WindowModel
+from ..photo.read import find_photos
+from .agreement import lesion_agreement, spread, val_photos
+from .card import ModelCard
+from .onnx_network import CARD_KEY, INPUT, SUFFIX, OnnxNetwork
+
+OPSET = 17
+MIN_DICE = 0.99
+
+
+@dataclass(frozen=True)
+class Exported:
+    path: Path
+    photos: int
+    dice: dict[str, float]
+
+    def __str__(self) -> str:
+        figures = ", ".join(f"{value:.4f} ({name})" for name, value in self.dice.items())
+        return (
+            f"Wrote {self.path}, {self.path.stat().st_size / 1e6:.1f} MB. "
+            f"Lesion Dice against PyTorch on {self.photos} photos: {figures}."
+        )
+
+
+def export_run(folder: Path, out: Path | None = None, photos: Sequence[Path] = ()) -> Exported:
+    """Writes `out`, or `model.onnx` in the run folder. `photos`, files or folders, stand in for val."""
+    run, out = RunFolder(folder), out or folder / f"model{SUFFIX}"
+    if out.suffix.lower() != SUFFIX or out.is_dir():
+        raise InputError(f"{out} is no name for the exported model. Give a file name that ends in {SUFFIX}.")
+    card, model = run.load_model()
+    if not isinstance(model, WindowModel):
+        raise InputError(
+            f"{folder} holds a Mask R-CNN, and only YOLACT++ and the semantic model export. "
+            "Predict from the run folder instead."
+        )
+    checked = _photos_to_check(run, photos)
+    network = TorchNetwork(
+        model, Hardware.choose("cpu", "float32"), card.framing.window, card.thresholds.score
+    )
+    exported = to_onnx(network, card)
+    dice = lesion_agreement(card, network, OnnxNetwork(exported, str(out)), checked)
+    if not dice:
+        raise InputError(
+            f"{out} was not written: the model marks no lesion in the {len(checked)} photos, so they cannot "
+            "check the export. Give --photos in which it finds some."
+        )
+    if min(dice.values()) < MIN_DICE:
+        raise InputError(
+            f"{out} was not written: its lesions agree with PyTorch's to Dice {min(dice.values()):.4f}, "
+            f"under {MIN_DICE}. Predict from the run folder instead."
+        )
+    with atomic_write(out) as file:
+        file.write(exported)
+    return Exported(out, len(checked), dice)
+
+
+def _photos_to_check(run: RunFolder, given: Sequence[Path]) -> list[Path]:
+    if given:
+        if found := find_photos(given):
+            return spread([path for path, _ in found])
+        raise InputError(f"No photos in {', '.join(map(str, given))}. Give --photos some that show lesions.")
+    try:
+        return val_photos(run)
+    except InputError as error:
+        raise InputError(
+            f"The export is checked on the run's val photos. {error} Or give --photos, a few photos with "
+            "lesions; they need no labels."
+        ) from None
+
+
+class _OneWindow(nn.Module):
+    def __init__(self, model: WindowModel) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, windows: Tensor) -> dict[str, Tensor]:
+        return self.model.infer(windows.permute(0, 3, 1, 2))[0]
+
+
+@torch.no_grad()
+def to_onnx(network: TorchNetwork, card: ModelCard) -> bytes:
+    """The graph of a float32 `network` on the CPU for one window, with `card` in its metadata."""
+    graph, file = _OneWindow(network.model).eval(), io.BytesIO()
+    example = torch.zeros(1, card.framing.window, card.framing.window, 3, dtype=torch.uint8)
+    names = list(graph(example))
+    with warnings.catch_warnings():
+        # They say that the tracer is the older exporter, and that the window's size becomes a constant.
+        warnings.simplefilter("ignore")
+        torch.onnx.export(
+            graph,
+            (example,),
+            file,  # type: ignore[arg-type]
+            input_names=[INPUT],
+            output_names=names,
+            dynamic_axes={name: {0: "detections"} for name in names if name != "probabilities"},
+            opset_version=OPSET,
+            dynamo=False,
+        )
+    exported = onnx.load_from_string(file.getvalue())
+    onnx.helper.set_model_props(exported, {CARD_KEY: json.dumps(card.to_json())})
+    onnx.checker.check_model(exported)
+    return exported.SerializeToString()
