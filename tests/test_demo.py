@@ -1,0 +1,24 @@
+from dataclasses import replace
+
+from skinseg_d2.demo import NOTICE, RECIPES, run_demo
+
+FEWEST_STEPS = {"SOLVER.MAX_ITER": 2, "SOLVER.IMS_PER_BATCH": 2, "BCP.PRETRAIN_ITERS": 1}
+
+
+def test_the_demo_ends_in_reports_that_say_synthetic_and_replaces_nothing(tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("DETECTRON2_DATASETS", "")
+    earlier = tmp_path / "1/psoriasis/report.html"
+    earlier.parent.mkdir(parents=True)
+    earlier.write_text("mine")
+    pictures = {"train": 4, "val": 1, "test": 1}
+    run_demo(
+        tmp_path, tuple(replace(r, pictures=pictures, settings=r.settings | FEWEST_STEPS) for r in RECIPES)
+    )
+
+    ending = capsys.readouterr().out.rpartition(NOTICE)[2]
+    for kind in ("psoriasis", "acne"):
+        report = tmp_path / "2" / kind / "report.html"
+        assert str(report) in ending
+        assert "synthetic pictures: proves plumbing, not accuracy" in report.read_text("utf-8")
+    assert list((tmp_path / "2/acne_run/samples").glob("mixed_*.jpg"))
+    assert earlier.read_text() == "mine"
