@@ -63,7 +63,8 @@ def on_stop_signals(handle: Callable[[int], object]) -> Iterator[None]:
 def _supervise(processes: int, *arguments: Any) -> None:
     """Passes signals on to the processes, and raises here what stopped the first of them."""
     context: Any = multiprocessing.get_context(START_METHOD)
-    children, running = [], {}
+    children = []
+    running: dict[Any, Any] = {}
     for local in range(processes):
         outcome, sender = context.Pipe(duplex=False)
         children.append(context.Process(target=_report, args=(sender, local, *arguments)))
@@ -78,7 +79,7 @@ def _supervise(processes: int, *arguments: Any) -> None:
     errors: list[BaseException] = []
     with on_stop_signals(forward):
         while running and (ready := wait(running, GRACE_SECONDS if errors else None)):
-            for outcome in ready:
+            for outcome in [end for end in running if end in ready]:
                 child = running.pop(outcome)
                 try:
                     errors += outcome.recv()
@@ -96,6 +97,7 @@ def _supervise(processes: int, *arguments: Any) -> None:
 
 def _report(sender: Any, *arguments: Any) -> None:
     threading.Thread(target=_die_with_parent, daemon=True).start()
+    multiprocessing.set_start_method(None, force=True)  # Spawned loaders would each copy all the photos.
     try:
         _join(*arguments)
         sender.send([])

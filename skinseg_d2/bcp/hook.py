@@ -40,6 +40,9 @@ class BCPHook(HookBase):
         iterations = range(max(trainer.start_iter, self.pretrain_iters), trainer.max_iter)
         self.unlabelled = iterate(self.batches, iterations, trainer.workers)
 
+    def after_train(self) -> None:
+        self.unlabelled = iter(())  # Ends the loader's processes.
+
     def before_step(self) -> None:
         if self.stage == 1 and self.trainer.iter >= self.pretrain_iters:
             self.stage = 2

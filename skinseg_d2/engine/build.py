@@ -33,7 +33,7 @@ def adopt_card(cfg: CfgNode, card: ModelCard) -> None:
 
 def build_optimizer(cfg: CfgNode, model: nn.Module) -> torch.optim.Optimizer:
     solver = cfg.SOLVER
-    in_encoder = {parameter for name, parameter in model.named_parameters() if name.startswith(ENCODERS)}
+    names = {parameter: name for name, parameter in model.named_parameters()}
     # A fused optimiser makes one call a group, and Detectron2 0.6 makes a group of each parameter.
     groups = defaultdict(list)
     for group in get_default_optimizer_params(
@@ -45,7 +45,8 @@ def build_optimizer(cfg: CfgNode, model: nn.Module) -> torch.optim.Optimizer:
         solver.WEIGHT_DECAY_BIAS,
     ):
         for parameter in group["params"]:
-            factor = solver.ENCODER_LR_FACTOR if parameter in in_encoder else 1
+            factor = solver.ENCODER_LR_FACTOR if names[parameter].startswith(ENCODERS) else 1
+            factor *= solver.OFFSET_LR_FACTOR if "conv_offset_mask" in names[parameter] else 1
             groups[group["lr"] * factor, group["weight_decay"]].append(parameter)
     merged = [{"params": members, "lr": lr, "weight_decay": decay} for (lr, decay), members in groups.items()]
     optimizer: torch.optim.Optimizer

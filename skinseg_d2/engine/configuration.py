@@ -181,6 +181,8 @@ def _check_values(cfg: CfgNode) -> None:
     for key, allowed in choices.items():
         if values[key] not in allowed:
             raise InputError(f"{key} is {values[key]}. Choose from {', '.join(allowed)}.")
+    if not cfg.OUTPUT_DIR:
+        raise InputError("OUTPUT_DIR is empty. Name a folder for the run.")
     if not re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", cfg.MODEL.DEVICE):
         raise InputError(f"MODEL.DEVICE is {cfg.MODEL.DEVICE}. Choose from auto, cpu, cuda.")
     for key, (low, high) in RANGES.items():

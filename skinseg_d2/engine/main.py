@@ -50,6 +50,7 @@ def main(args: argparse.Namespace) -> None:
 def train(cfg: CfgNode, name: str, resume: bool = False) -> dict[str, Figures]:
     """Trains into OUTPUT_DIR, and returns the best checkpoint's figures on DATASETS.TEST."""
     cfg, run = cfg.clone(), RunFolder(Path(cfg.OUTPUT_DIR))
+    cfg.defrost()
     with run.lock():
         earlier, earlier_card = from_main(lambda: earlier_run(run, resume)) or (None, None)
         if cfg.SEED < 0:
@@ -94,6 +95,7 @@ def _finish(cfg: CfgNode, run: RunFolder, validator: Validator) -> tuple[ModelCa
 def evaluate(cfg: CfgNode, name: str) -> dict[str, Figures]:
     """Scores MODEL.WEIGHTS, or else OUTPUT_DIR's best checkpoint, on DATASETS.TEST."""
     cfg, run = cfg.clone(), RunFolder(Path(cfg.OUTPUT_DIR))
+    cfg.defrost()
     if not cfg.DATASETS.TEST:
         raise InputError("DATASETS.TEST is empty. Name the dataset to score.")
     own = from_main(lambda: load_config(run.config_file) if run.best.exists() else None)

@@ -3,6 +3,7 @@
 import logging
 import math
 import time
+import traceback
 from collections.abc import Callable
 from statistics import fmean
 from typing import Any
@@ -95,7 +96,13 @@ class Trainer(TrainerBase):
             return
         self.loader = iterate(self.batches, range(self.start_iter, self.max_iter), self.workers)
         with on_stop_signals(self._note_signal):
-            self.train(self.start_iter, self.max_iter)
+            try:
+                self.train(self.start_iter, self.max_iter)
+            except BaseException as error:
+                traceback.clear_frames(error.__traceback__)  # They may hold a loader.
+                raise
+            finally:
+                del self.loader  # Ends its processes, which ignore SIGTERM and so would hang the exit.
         if late := max(comm.all_gather(self.signalled)):  # It came during the last validation.
             self.exit(late, self.max_iter)
 
