@@ -18,7 +18,8 @@ def add_skinseg_config(cfg: CfgNode) -> None:
     encoder.PRETRAINED = True
     encoder.FILE = ""  # a local file of timm weights, in place of the download
     encoder.STRIDES = (8, 16, 32)  # the stages to return; stride 2^k is named ck
-    encoder.DCN_INTERVAL = 0  # every n-th 3×3 of C3–C5 is deformable; 0 for none
+    encoder.DCN_INTERVAL = 0  # every n-th 3×3 of a stage is deformable; 0 for none
+    encoder.DCN_STRIDES = (8, 16, 32)  # the stages that this applies to
 
     yolact = cfg.MODEL.YOLACT = CfgNode()
     yolact.WIDTH = 256  # of the FPN and the head
@@ -59,6 +60,7 @@ def add_skinseg_config(cfg: CfgNode) -> None:
     augment.ZOOM = (1.0, 1.0)
     augment.CLOSE_UPS = 0.0  # share of samples enlarged 2–6 times anywhere, so that some show clear skin
     augment.ON_LESION = 0.7  # share of windows placed on a lesion, in photos larger than the window
+    augment.MOSAICS = 0.0  # share of samples made of four quarters, each from another photo and on a lesion
     augment.BACKDROPS = 0.0  # share of samples given a drawn backdrop; needs normal_skin labels
     augment.BRIGHTNESS = 0.0  # this and the next two: gains within 1 ± the value
     augment.CONTRAST = 0.0
@@ -73,6 +75,7 @@ def add_skinseg_config(cfg: CfgNode) -> None:
 
     cfg.SOLVER.OPTIMIZER = "sgd"  # or "adamw"
     cfg.SOLVER.ENCODER_LR_FACTOR = 1.0
+    cfg.SOLVER.OFFSET_LR_FACTOR = 1.0  # of the layers that move a deformable convolution's taps
 
     cfg.TEST.DETECTIONS_PER_IMAGE = 1000  # in each window; the evaluators score all of them
     cfg.TEST.PIXEL_THRESHOLDS = (0.5,)  # the lesion probabilities that val chooses among

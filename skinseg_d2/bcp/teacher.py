@@ -10,6 +10,7 @@ from torch import Tensor
 
 from ..data.loader import Batch
 from ..modeling import SkinSegmentor
+from ..modeling.blocks import send
 from .losses import halves_loss, mixed_loss
 from .mixing import paste_both_ways, paste_mask, pseudo_labels
 
@@ -102,4 +103,4 @@ class Teacher:
         torch._foreach_lerp_(ours, theirs, 1 - self.decay)
 
     def _mask(self, images: Tensor) -> Tensor:
-        return paste_mask(images.shape[-1], self.box_side).to(images.device, non_blocking=True)
+        return send(paste_mask(images.shape[-1], self.box_side), images.device)

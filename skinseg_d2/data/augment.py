@@ -25,6 +25,7 @@ class Augmentation:
     zoom: tuple[float, float] = (1.0, 1.0)
     close_ups: float = 0.0
     on_lesion: float = 0.0
+    mosaics: float = 0.0
     backdrops: float = 0.0
     brightness: float = 0.0
     contrast: float = 0.0
@@ -46,7 +47,7 @@ class Augmentation:
         if lesions and max(working) > window and rng.random() < self.on_lesion:
             lesion = np.reshape(lesions[rng.integers(len(lesions))].box, (2, 2)).mean(0) * to_working
             centre = np.clip(
-                lesion + rng.uniform(-reach, reach, 2) * 0.8, extent / 2 - slack, extent / 2 + slack
+                lesion + rng.uniform(-reach, reach, 2) * 0.6, extent / 2 - slack, extent / 2 + slack
             )
         centre += rng.uniform(-self.shift, self.shift, 2) * 2 * reach
 

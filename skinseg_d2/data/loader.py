@@ -35,7 +35,9 @@ class Batches(Dataset):
         for slot in self.slots:
             epoch, place = divmod(iteration * self.size + slot, len(self.samples))
             sample = self.samples[_shuffled(len(self.samples), (*self.seed, epoch))[place]]
-            batch.append(self.mapper(sample, np.random.default_rng((*self.seed, epoch, place + 1))))
+            batch.append(
+                self.mapper(sample, self.samples, np.random.default_rng((*self.seed, epoch, place + 1)))
+            )
         return batch
 
 
@@ -63,9 +65,11 @@ def iterate(batches: Batches, iterations: range, workers: int) -> Iterator[Batch
 
 
 def _pack(batch: Batch) -> dict[str, Any]:
-    """One tensor a key: each tensor that crosses between processes costs a file descriptor and a round trip."""
+    """One tensor a key: each that crosses between processes costs a file descriptor and a round trip."""
     columns = {key: [item[key] for item in batch] for key in batch[0]}
-    return {key: torch.stack(column) if torch.is_tensor(column[0]) else column for key, column in columns.items()}
+    return {
+        key: torch.stack(column) if torch.is_tensor(column[0]) else column for key, column in columns.items()
+    }
 
 
 def _unpack(columns: dict[str, Any]) -> Batch:

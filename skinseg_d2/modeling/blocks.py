@@ -24,5 +24,12 @@ def bilinear(maps: Tensor, size: Sequence[int], align_corners: bool = False) -> 
         return F.interpolate(maps, tuple(size), mode="bilinear", align_corners=align_corners)
 
 
+def send(tensor: Tensor, device: torch.device) -> Tensor:
+    """Copies without waiting for a GPU to finish what it has been given."""
+    if tensor.is_cpu and device.type == "cuda":
+        return tensor.pin_memory().to(device, non_blocking=True)
+    return tensor.to(device)
+
+
 def to_uint8(probabilities: Tensor) -> Tensor:
     return (probabilities * CERTAIN + 0.5).to(torch.uint8)

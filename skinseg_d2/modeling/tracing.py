@@ -17,7 +17,7 @@ class Call(NamedTuple):
 
 @torch.no_grad()
 def trace_calls(model: nn.Module, run: Callable[[], object], kinds: Any) -> list[Call]:
-    """The calls that `run` makes of layers of `kinds`. The model is in eval mode, so that no statistic changes."""
+    """The calls that `run` makes of layers of `kinds`, in eval mode so that no statistic changes."""
     calls = []
 
     def record(name: str, module: nn.Module, inputs: tuple, output: Any) -> None:

@@ -12,6 +12,7 @@ from ..config import framing_of
 from ..errors import InputError
 from ..photo.findings import Findings
 from ..photo.framing import Framing
+from .blocks import send
 
 
 class WindowModel(nn.Module):
@@ -42,7 +43,7 @@ class WindowModel(nn.Module):
 
     def normalise(self, images: Tensor) -> Tensor:
         """RGB (N, 3, H, W) in 0–255, of any dtype and on any device, as the backbone takes it."""
-        images = images.to(self.device, non_blocking=True).contiguous(memory_format=self.memory_format)
+        images = send(images, self.device).contiguous(memory_format=self.memory_format)
         return (images.float() - self.pixel_mean) / self.pixel_std
 
     def infer(self, windows: Tensor) -> list[dict[str, Tensor]]:

@@ -34,7 +34,7 @@ def make_anchors(window: int, sizes: Sequence[float]) -> Tensor:
 
 
 def make_neighbours(window: int) -> Tensor:
-    """(cells, 9): each cell's 3×3 neighbours, with the cells of all levels numbered from 1 and 0 as padding."""
+    """(cells, 9): each cell's 3×3 neighbours, with all levels' cells numbered from 1 and 0 as padding."""
     tables, first = [], 1
     for side in level_sides(window):
         numbers = F.pad(torch.arange(first, first + side**2).view(side, side), (1, 1, 1, 1))
@@ -55,7 +55,7 @@ def box_iou(first: Tensor, second: Tensor) -> Tensor:
 def match(boxes: Tensor, anchors: Tensor) -> Tensor:
     """(A,): the index of each anchor's true box, or NEGATIVE, or IGNORED."""
     if not len(boxes):
-        return torch.full((len(anchors),), NEGATIVE, device=anchors.device)
+        return torch.full((len(anchors),), NEGATIVE)
     iou = box_iou(boxes, anchors)
     best = iou.amax(0)
     matches = torch.where(best < NEGATIVE_IOU, NEGATIVE, IGNORED)
@@ -68,7 +68,7 @@ def match(boxes: Tensor, anchors: Tensor) -> Tensor:
 
 def _claim_anchors(iou: Tensor) -> dict[int, int]:
     """{anchor: box}, giving each box an anchor of its own, best pair first."""
-    values, choices = (ranked.cpu().numpy() for ranked in iou.topk(min(iou.shape), dim=1))
+    values, choices = (ranked.numpy() for ranked in iou.topk(min(iou.shape), dim=1))
     queue = [(-values[box, 0], box, 0) for box in range(len(iou))]
     heapq.heapify(queue)
     claims: dict[int, int] = {}

@@ -1,13 +1,12 @@
 """The YOLACT++ meta-architecture."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import torch
 from detectron2.config import CfgNode, configurable
 from detectron2.modeling import META_ARCH_REGISTRY, Backbone, build_backbone
-from detectron2.structures import BitMasks, Instances, PolygonMasks
 from torch import Tensor, nn
 
 from ...errors import InputError
@@ -15,11 +14,12 @@ from ..blocks import bilinear, to_uint8
 from ..contract import to_detectron2
 from ..window_model import WindowModel
 from .anchors import PER_CELL, level_sides, make_anchors
-from .criterion import Criterion, Target
+from .criterion import Criterion
 from .fpn import FINE_STAGE, LEVELS
 from .heads import MaskIoUNet, PredictionHead, ProtoNet
 from .inference import Detector
 from .outputs import Outputs
+from .targets import Assigner
 
 # Nearly every anchor is background; starting there spares the first steps thousands of detections.
 BACKGROUND_PRIOR = 0.98
@@ -41,7 +41,8 @@ class YolactPlusPlus(WindowModel):
         anchor_sizes: Sequence[float],
         rescore: bool,
         semantic_labels: bool,
-        criterion: Criterion,
+        masks_per_image: int,
+        loss_weights: Mapping[str, float],
         detector: Detector,
         **window: Any,
     ) -> None:
@@ -60,15 +61,15 @@ class YolactPlusPlus(WindowModel):
         self.semantic_labels = semantic_labels
         semantic_shape = (self.protonet.width, classes + 1) if semantic_labels else (width, classes)
         self.semantic_class_layer = nn.Conv2d(*semantic_shape, 1)
-        self.criterion = criterion
+        self.criterion = Criterion(loss_weights, semantic_labels)
         self.detector = detector
         self.register_buffer("anchors", make_anchors(side, anchor_sizes), persistent=False)
+        self.assigner = Assigner(self.anchors, side, masks_per_image, semantic_labels)
         self._initialise(classes)
 
     @classmethod
     def from_config(cls, cfg: CfgNode) -> dict[str, Any]:
         yolact = cfg.MODEL.YOLACT
-        weights = {name.lower(): weight for name, weight in yolact.LOSS_WEIGHTS.items()}
         return super().from_config(cfg) | {
             "backbone": build_backbone(cfg),
             "classes": len(cfg.MODEL.CLASS_NAMES),
@@ -78,7 +79,8 @@ class YolactPlusPlus(WindowModel):
             "anchor_sizes": yolact.ANCHOR_SIZES,
             "rescore": yolact.RESCORE,
             "semantic_labels": yolact.SEMANTIC_LABELS,
-            "criterion": Criterion(weights, yolact.MASKS_PER_IMAGE, yolact.SEMANTIC_LABELS),
+            "masks_per_image": yolact.MASKS_PER_IMAGE,
+            "loss_weights": {name.lower(): weight for name, weight in yolact.LOSS_WEIGHTS.items()},
             "detector": Detector(
                 yolact.SCORE_THRESH_TEST,
                 yolact.NMS_THRESH_TEST,
@@ -110,8 +112,9 @@ class YolactPlusPlus(WindowModel):
         if not self.training:
             return [to_detectron2(*self.scan(item), self.device) for item in batched_inputs]
         outputs = self.run(torch.stack([self._stretch(item["image"]) for item in batched_inputs]))
-        targets = [self._target(item["instances"]) for item in batched_inputs]
-        return self.criterion(outputs, targets, self.anchors, self.rescorer)
+        truths = [item["instances"] for item in batched_inputs]
+        targets = self.assigner(truths, outputs.prototypes, outputs.semantic_logits).to(self.device)
+        return self.criterion(outputs, targets, self.rescorer)
 
     def run(self, windows: Tensor) -> Outputs:
         features = self.backbone(self.normalise(windows))
@@ -132,15 +135,4 @@ class YolactPlusPlus(WindowModel):
 
     def _stretch(self, image: Tensor) -> Tensor:
         size = (self.framing.window,) * 2
-        image = image.to(self.device, non_blocking=True)
         return image if image.shape[1:] == size else bilinear(image[None].float(), size)[0]
-
-    def _target(self, instances: Instances) -> Target:
-        height, width = instances.image_size
-        masks = instances.gt_masks
-        if isinstance(masks, PolygonMasks):
-            masks = BitMasks.from_polygon_masks(masks, height, width)
-        boxes = instances.gt_boxes.tensor * self.framing.window / torch.tensor([width, height] * 2)
-        return Target(
-            *(t.to(self.device, non_blocking=True) for t in (instances.gt_classes, boxes, masks.tensor))
-        )
