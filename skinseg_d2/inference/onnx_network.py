@@ -39,8 +39,8 @@ def _open_session(model: bytes, source: str) -> Any:
         raise InputError(f"{source} needs ONNX Runtime: `pip install onnxruntime`.") from None
     options = onnxruntime.SessionOptions()
     options.log_severity_level = FATAL_ONLY
-    # Between calls its threads would spin on the cores that decode and write photos.
-    options.add_session_config_entry("session.force_spinning_stop", "1")
+    # Its waiting threads would otherwise spin on the cores that decode and write photos.
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     try:
         return onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"], enable_fallback=False)
     except Exception:  # ONNX Runtime's errors share no narrower base.
