@@ -129,6 +129,8 @@ def _join(
             raise
         cause = str(error).partition("\n")[0]
         raise ConnectionError(f"Another process of this run stopped or is out of reach: {cause}") from None
+    # While Detectron2 holds the group its threads live on, and may abort the process as Python exits.
+    comm._get_global_gloo_group.cache_clear()
     dist.destroy_process_group()
 
 
