@@ -35,7 +35,7 @@ RECIPES = (
         "psoriasis/yolactpp_lite.yaml",
         (384, 512),
         {"train": 96, "val": 12, "test": 12},
-        {"INPUT.SIZE": 256, "SOLVER.MAX_ITER": 400, "SOLVER.BASE_LR": 0.004},
+        {"INPUT.SIZE": 256, "SOLVER.MAX_ITER": 300, "SOLVER.BASE_LR": 0.004},
     ),
     Recipe(
         "acne",
