@@ -18,8 +18,7 @@ def add_skinseg_config(cfg: CfgNode) -> None:
     encoder.PRETRAINED = True
     encoder.FILE = ""  # a local file of timm weights, in place of the download
     encoder.STRIDES = (8, 16, 32)  # the stages to return; stride 2^k is named ck
-    encoder.DCN_INTERVAL = 0  # every n-th 3×3 of a stage is deformable; 0 for none
-    encoder.DCN_STRIDES = (8, 16, 32)  # the stages that this applies to
+    encoder.DCN_INTERVAL = 0  # every n-th 3×3 in each of C3–C5 is deformable; 0 for none
 
     yolact = cfg.MODEL.YOLACT = CfgNode()
     yolact.WIDTH = 256  # of the FPN and the head
@@ -58,7 +57,7 @@ def add_skinseg_config(cfg: CfgNode) -> None:
     augment.SHIFT = 0.0  # up to this share of the window
     augment.ROTATE = 0.0  # up to this many degrees
     augment.ZOOM = (1.0, 1.0)
-    augment.CLOSE_UPS = 0.0  # share of samples enlarged 2–6 times anywhere, so that some show clear skin
+    augment.CLOSE_UPS = 0.0  # share of views that are close-ups, most of them of clear skin
     augment.ON_LESION = 0.7  # share of windows placed on a lesion, in photos larger than the window
     augment.MOSAICS = 0.0  # share of samples made of four quarters, each from another photo and on a lesion
     augment.BACKDROPS = 0.0  # share of samples given a drawn backdrop; needs normal_skin labels

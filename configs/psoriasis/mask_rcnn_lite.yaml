@@ -8,7 +8,7 @@ MODEL:
     OUT_CHANNELS: 48
     NORM: BN
   ANCHOR_GENERATOR:
-    SIZES: [[14, 24], [40, 64], [100, 160], [240, 360]]
+    SIZES: [[14, 22], [36, 58], [90, 140], [210, 300]]
   RPN:
     IN_FEATURES: [p3, p4, p5, p6]
     PRE_NMS_TOPK_TRAIN: 300

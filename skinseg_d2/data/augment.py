@@ -7,10 +7,11 @@ import cv2
 import numpy as np
 
 from ..photo.findings import CERTAIN, Size
-from ..photo.masks import BoxMask
+from ..photo.masks import BoxMask, room_around
 from .cache import Sample
 
-CLOSE_UP_ZOOM = (2.0, 6.0)
+MAX_ZOOM = 12.0
+CLEAR_CLOSE_UPS = 0.7
 DEGRADED_SHARE = 0.25
 LUMA = np.array([0.299, 0.587, 0.114])
 
@@ -40,16 +41,18 @@ class Augmentation:
         """The 2×3 matrix from the sample's pixel indices to the window's."""
         extent = np.array(working[::-1], float)
         to_working = extent / sample.pixels.shape[1::-1]
-        zoom = math.exp(rng.uniform(*np.log(CLOSE_UP_ZOOM if rng.random() < self.close_ups else self.zoom)))
-        reach = window / zoom / 2
-        slack = np.abs(extent / 2 - reach)
-        centre = extent / 2 + rng.uniform(-slack, slack)
-        if lesions and max(working) > window and rng.random() < self.on_lesion:
-            lesion = np.reshape(lesions[rng.integers(len(lesions))].box, (2, 2)).mean(0) * to_working
-            centre = np.clip(
-                lesion + rng.uniform(-reach, reach, 2) * 0.6, extent / 2 - slack, extent / 2 + slack
-            )
-        centre += rng.uniform(-self.shift, self.shift, 2) * 2 * reach
+        if rng.random() < self.close_ups:
+            centre, reach = _close_up(rng, sample, lesions)
+            centre, zoom = centre * to_working, min(window / (2 * reach * to_working.min()), MAX_ZOOM)
+        else:
+            zoom = math.exp(rng.uniform(*np.log(self.zoom)))
+            reach = window / zoom / 2
+            slack = np.abs(extent / 2 - reach)
+            centre = extent / 2 + rng.uniform(-slack, slack)
+            if lesions and max(working) > window and rng.random() < self.on_lesion:
+                near = _pick_box(rng, lesions).mean(0) * to_working + rng.uniform(-reach, reach, 2) * 0.6
+                centre = near.clip(extent / 2 - slack, extent / 2 + slack)
+            centre += rng.uniform(-self.shift, self.shift, 2) * 2 * reach
 
         turn = cv2.getRotationMatrix2D((0, 0), rng.uniform(-self.rotate, self.rotate), zoom)[:, :2]
         if self.flips:
@@ -73,6 +76,31 @@ class Augmentation:
             noise = rng.standard_normal(image.shape, np.float32) * rng.uniform(0, self.noise)
             image = cv2.add(image, noise, dtype=cv2.CV_8U)
         return image
+
+
+def _pick_box(rng: np.random.Generator, lesions: list[BoxMask]) -> np.ndarray:
+    return np.reshape(lesions[rng.integers(len(lesions))].box, (2, 2))
+
+
+def _close_up(rng: np.random.Generator, sample: Sample, lesions: list[BoxMask]) -> tuple[np.ndarray, float]:
+    """The centre and half side of a square of clear skin or, so that blur is no clue, around a lesion.
+
+    Labelled photos nearly all show disease, and a model that has seen no clear skin finds some anywhere.
+    """
+    skin = [region.mask for region in sample.regions if region.mask not in lesions]
+    if lesions and rng.random() > CLEAR_CLOSE_UPS:
+        box = _pick_box(rng, lesions)
+        return box.mean(0), (box[1] - box[0]).max() * rng.uniform(0.5, 1.2)
+    clear = np.full(sample.pixels.shape[:2], not skin)
+    for mask in skin:
+        clear[mask.slices] |= mask.pixels
+    for mask in lesions:
+        clear[mask.slices] &= ~mask.pixels
+    depth = room_around(clear)
+    spots = np.argwhere(depth >= depth.max() * rng.uniform(0.5, 1))
+    y, x = spots[rng.integers(len(spots))]
+    # Where there is no clear skin at all, a part of the lesion serves.
+    return np.array([x, y]) + 0.5, float(depth[y, x]) or min(clear.shape) / 3
 
 
 def warp_mask(mask: BoxMask, view: np.ndarray, window: int) -> BoxMask:

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..data.dataset import LabelledPhoto
 from ..photo.classes import count_lesion_classes
+from ..photo.masks import room_around
 from ..photo.read import read_photo
 from ..photo.segmentation import Segmentation, paint_labels
 
@@ -15,8 +16,7 @@ MIN_SIDE = 64
 
 def largest_square(mask: np.ndarray) -> tuple[slice, slice]:
     """The rows and columns of a largest square of odd side that lies wholly in `mask`."""
-    depth = cv2.distanceTransform(np.pad(mask.view(np.uint8), 1), cv2.DIST_C, 3)[1:-1, 1:-1]
-    _, reach, _, (x, y) = cv2.minMaxLoc(depth)
+    _, reach, _, (x, y) = cv2.minMaxLoc(room_around(mask))
     return slice(y - int(reach) + 1, y + int(reach)), slice(x - int(reach) + 1, x + int(reach))
 
 

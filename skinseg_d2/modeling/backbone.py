@@ -16,6 +16,7 @@ from ..errors import InputError, did_you_mean
 from ..layers.deform_conv import DeformConv
 from .tracing import trace_calls
 
+DEFORMABLE_FROM_STRIDE = 8
 PROBE_SIDE = 64
 
 
@@ -35,7 +36,6 @@ class TimmEncoder(Backbone):
         pretrained: bool,
         file: str = "",
         dcn_interval: int = 0,
-        dcn_strides: Sequence[int] = (),
     ) -> None:
         super().__init__()
         self.body = _create_encoder(name, strides, pretrained, file)
@@ -45,7 +45,7 @@ class TimmEncoder(Backbone):
             zip(self._out_features, self.body.feature_info.channels(), strict=True)
         )
         if dcn_interval:
-            self._make_deformable(dcn_interval, dcn_strides)
+            self._make_deformable(dcn_interval)
 
     @classmethod
     def from_config(cls, cfg: CfgNode) -> dict[str, Any]:
@@ -56,22 +56,23 @@ class TimmEncoder(Backbone):
             "pretrained": encoder.PRETRAINED,
             "file": encoder.FILE,
             "dcn_interval": encoder.DCN_INTERVAL,
-            "dcn_strides": encoder.DCN_STRIDES,
         }
 
     def forward(self, images: Tensor) -> dict[str, Tensor]:
         return dict(zip(self._out_features, self.body(images), strict=True))
 
-    def _make_deformable(self, interval: int, strides: Sequence[int]) -> None:
+    def _make_deformable(self, interval: int) -> None:
         seen: Counter[int] = Counter()
         for call in trace_calls(
             self.body, lambda: self.body(torch.zeros(1, 3, PROBE_SIDE, PROBE_SIDE)), nn.Conv2d
         ):
             if call.module.kernel_size == (3, 3):
                 stride = PROBE_SIDE // call.output.shape[-1]
-                if stride in strides and seen[stride] % interval == 0:
+                if stride >= DEFORMABLE_FROM_STRIDE and seen[stride] % interval == 0:
                     self.body.set_submodule(call.name, DeformConv.replacing(call.module, bias=True))
                 seen[stride] += 1
+        if not any(isinstance(module, DeformConv) for module in self.body.modules()):
+            raise InputError("MODEL.TIMM.DCN_INTERVAL: this encoder has no 3×3 convolution to deform. Set 0.")
 
 
 def _create_encoder(name: str, strides: Sequence[int], pretrained: bool, file: str) -> Any:
