@@ -29,8 +29,12 @@ from skinseg_d2.layers import DeformConv
 from skinseg_d2.photo.findings import Thresholds
 
 CLASSES = ("psoriasis", "normal_skin")
+DEFORMABLE = ["MODEL.TIMM.NAME", "mobilenetv4_conv_small", "MODEL.TIMM.DCN_INTERVAL", 3]
 RUNS = {
-    "yolact": ("psoriasis/yolactpp_lite.yaml", ["INPUT.SIZE", 128, "MODEL.YOLACT.RESCORE", False]),
+    "yolact": (
+        "psoriasis/yolactpp_lite.yaml",
+        ["INPUT.SIZE", 128, "MODEL.YOLACT.RESCORE", False, *DEFORMABLE],
+    ),
     # In several windows, each with its flips.
     "semantic": (
         "acne/bcp_paper.yaml",
