@@ -10,7 +10,7 @@ INPUT:
     SHIFT: 0.05
     ROTATE: 20.0
     ZOOM: (0.85, 1.4)
-    CLOSE_UPS: 0.15
+    CLOSE_UPS: 0.22
     MOSAICS: 0.5
     BACKDROPS: 0.3
     BRIGHTNESS: 0.2

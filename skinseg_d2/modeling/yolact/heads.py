@@ -86,5 +86,7 @@ class MaskIoUNet(nn.Module):
 
     def forward(self, masks: Tensor, classes: Tensor) -> Tensor:
         """(P,) from cropped probabilities (P, h, w) and their classes."""
-        by_class = self.class_layer(self.convs(masks[:, None])).relu().amax((2, 3))
-        return by_class.gather(1, classes[:, None])[:, 0].float()
+        by_class = self.class_layer(self.convs(masks[:, None])).amax((2, 3))
+        iou = by_class.gather(1, classes[:, None])[:, 0].float()
+        # A ReLU that passes its gradient: a plain one can shut for good, and every mask then scores 0.
+        return iou + (iou.relu() - iou).detach()

@@ -98,9 +98,6 @@ class YolactPlusPlus(WindowModel):
                     module.bias.zero_()
         odds = classes * BACKGROUND_PRIOR / (1 - BACKGROUND_PRIOR)
         self.get_parameter("head.class_layer.bias").view(PER_CELL, -1)[:, 0] = np.log(odds)
-        if self.rescorer is not None:
-            # Its last ReLU would otherwise start, and stay, shut for some classes.
-            self.get_parameter("rescorer.class_layer.bias").fill_(0.5)
 
     def forward(self, batched_inputs: list[dict[str, Any]]) -> Any:
         """Takes dicts of `image` (RGB (3, H, W), 0–255) and optionally the output's `height` and `width`.
