@@ -1,12 +1,17 @@
 """Every config key that this project adds to Detectron2's."""
 
+import torch
 from detectron2.config import CfgNode
 
 from .photo.framing import Framing
 
 
+def default_device() -> str:
+    return "cuda" if torch.cuda.is_available() else "cpu"
+
+
 def add_skinseg_config(cfg: CfgNode) -> None:
-    cfg.MODEL.DEVICE = "auto"  # CUDA where there is one
+    cfg.MODEL.DEVICE = default_device()
     cfg.MODEL.PRECISION = "auto"  # bfloat16 where the hardware has it; or "float32", "bfloat16"
     cfg.MODEL.CLASS_NAMES = ()  # filled in from the training data or the checkpoint
     cfg.MODEL.ENCODER_ONLY = False  # start training from the encoder of MODEL.WEIGHTS, under new heads

@@ -18,7 +18,7 @@ def hide_labels(
         raise InputError(
             f"BCP.LABELLED_FRACTION is {fraction}. Give a share above 0 and up to 1: 3 % is 0.03."
         )
-    sizes = Counter(map(_portable_group, photos))
+    sizes = Counter(photo.portable_group for photo in photos)
     room, chosen = round(fraction * len(photos)), set()
     # A group's place depends on its name alone, so adding photos leaves the others' order as it was.
     for group in sorted(sizes, key=lambda group: random.Random(f"{seed}{group}").random()):
@@ -29,13 +29,8 @@ def hide_labels(
         raise InputError(
             f"BCP.LABELLED_FRACTION {fraction} of {len(photos)} photos holds no whole group. Raise it."
         )
-    labelled = [photo for photo in photos if _portable_group(photo) in chosen]
-    return labelled, [replace(p, annotations=[]) for p in photos if _portable_group(p) not in chosen]
-
-
-def _portable_group(photo: LabelledPhoto) -> str:
-    """Without the folder that a lone photo's group contains, which differs between machines."""
-    return photo.group if photo.has_group else photo.name
+    labelled = [photo for photo in photos if photo.portable_group in chosen]
+    return labelled, [replace(p, annotations=[]) for p in photos if p.portable_group not in chosen]
 
 
 def unlabelled_folder(folder: Path) -> list[LabelledPhoto]:

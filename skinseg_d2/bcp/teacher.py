@@ -55,7 +55,9 @@ class Teacher:
     def mixed_pretraining_losses(self, batch: Batch) -> dict[str, Tensor]:
         images, labels = (self.student.stack(batch, key) for key in ("image", "sem_seg"))
         mask = self._mask(images)
-        images, labels = (torch.where(mask, *both.chunk(2)) for both in (images, labels))
+        images, labels = (
+            both[: len(both) // 2].where(mask, both[len(both) // 2 :]) for both in (images, labels)
+        )
         return {"loss_mixed": mixed_loss(self.student.logits(images), labels, mask, alpha=1)}
 
     def losses(self, labelled: Batch, unlabelled: Batch) -> tuple[dict[str, Tensor], Lesson]:

@@ -1,6 +1,7 @@
 """Datasets by name, in Detectron2's catalogs."""
 
 import os
+from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from detectron2.data import DatasetCatalog, MetadataCatalog
 from detectron2.structures import BoxMode
 
 from ..errors import InputError, did_you_mean
+from ..photo.classes import order_classes
 from .coco import CocoDataset, coco_json, default_image_root, read_coco
 from .findings import Findings
 from .fingerprint import fingerprint_all
@@ -29,7 +31,8 @@ def register_coco(name: str, json_file: Path | str, image_root: Path | str | Non
     json_file = Path(json_file).absolute()
     image_root = Path(image_root).absolute() if image_root else default_image_root(json_file)
     DatasetCatalog.register(name, lambda: _dataset_dicts(name))
-    MetadataCatalog.get(name).set(json_file=str(json_file), image_root=str(image_root), evaluator_type="coco")
+    # Not `json_file`: Detectron2's COCOEvaluator would read that raw, with its other ids, and score 0.
+    MetadataCatalog.get(name).set(coco_file=str(json_file), image_root=str(image_root), evaluator_type="coco")
 
 
 def register_datasets() -> None:
@@ -69,13 +72,13 @@ def _read_registered(name: str, label_frame: str) -> tuple[CocoDataset, Findings
     register_datasets()
     if name not in DatasetCatalog:
         # Detectron2 registers its own benchmarks on import, whether or not their files are there.
-        present = [n for n in DatasetCatalog if Path(MetadataCatalog.get(n).get("json_file", "")).is_file()]
+        present = [n for n in DatasetCatalog if _file_of(n).is_file()]
         raise InputError(
             f"No dataset named {name}.{did_you_mean(name, present)} Looked for <name>/<split>.json beside "
             f"<name>/images/ in {datasets_root()}; set DETECTRON2_DATASETS to look elsewhere."
         )
     metadata = MetadataCatalog.get(name)
-    json_file = Path(metadata.get("json_file", ""))
+    json_file = _file_of(name)
     if not json_file.is_file():
         raise InputError(
             f"Dataset {name} has no COCO file at '{json_file}'. Register one with register_coco(name, file)."
@@ -86,6 +89,16 @@ def _read_registered(name: str, label_frame: str) -> tuple[CocoDataset, Findings
         _read.cache_clear()
     metadata.__dict__["label_frame"] = label_frame  # Metadata refuses to change a value by assignment.
     return result
+
+
+def _file_of(name: str) -> Path:
+    metadata = MetadataCatalog.get(name)
+    return Path(metadata.get("coco_file") or metadata.get("json_file", ""))
+
+
+def class_names_of(names: Iterable[str], label_frame: str = "auto") -> tuple[str, ...]:
+    """The classes of the named datasets together."""
+    return order_classes(found for name in names for found in load_dataset(name, label_frame).class_names)
 
 
 @lru_cache(maxsize=16)

@@ -28,6 +28,11 @@ class LabelledPhoto:
     def has_group(self) -> bool:
         return self.group != own_group(self.path)
 
+    @property
+    def portable_group(self) -> str:
+        """Without the folder that a lone photo's group contains, which differs between machines."""
+        return self.group if self.has_group else self.name
+
     def regions(self, class_names: Sequence[str]) -> list[Region]:
         """The decoded annotations, with classes numbered by their place in `class_names`."""
         indices = {name: index for index, name in enumerate(class_names)}

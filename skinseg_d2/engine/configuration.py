@@ -4,7 +4,7 @@ import logging
 import math
 import re
 from ast import literal_eval
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -52,18 +52,18 @@ NUMBER_OR_NONE = ("SOLVER.WEIGHT_DECAY_BIAS", "SOLVER.WEIGHT_DECAY_NORM")
 logger = logging.getLogger(__name__)
 
 
-def load_config(file: str | Path, options: Sequence[Any] = ()) -> CfgNode:
-    """The defaults, then `file`, then `options`: KEY, VALUE, KEY, VALUE, ….
+def load_config(file: str | Path, options: Sequence[Any] = (), source: str = "the command line") -> CfgNode:
+    """The defaults, then `file`, then `options` from `source`: KEY, VALUE, KEY, VALUE, ….
 
     `file` may also be one of the bundled configs, such as `psoriasis/yolactpp_lite.yaml`.
     """
     cfg = get_cfg()
     add_skinseg_config(cfg)
-    _merge_file(cfg, _find(str(file), Path()))
+    _merge_file(cfg, find_config(str(file), Path()))
     if len(options) % 2:
         raise InputError(f"Settings come in pairs of KEY and VALUE; got: {' '.join(map(str, options))}")
     for key, value in zip(options[::2], options[1::2], strict=True):
-        _set(cfg, key, value, "the command line")
+        _set(cfg, key, value, source)
     _check_values(cfg)
     return cfg
 
@@ -76,7 +76,7 @@ def flatten(node: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, An
             yield f"{prefix}{key}", value
 
 
-def _find(file: str, folder: Path) -> Path:
+def find_config(file: str, folder: Path) -> Path:
     bundled = {path.relative_to(CONFIGS).as_posix(): path for path in CONFIGS.rglob("*.yaml")}
     if (path := folder / Path(file).expanduser()).is_file():
         return path
@@ -89,19 +89,29 @@ def _merge_file(cfg: CfgNode, file: Path, heirs: tuple[Path, ...] = ()) -> None:
     """Reads YAML's tree of text and builds no object from it: no tag runs, and `010` is not taken for 8."""
     if file.resolve() in heirs:
         raise InputError(f"{file} is its own _BASE_.")
-    settings: dict[str, Any] = {}
     try:
-        for key, value in _settings(yaml.compose(file.read_bytes(), yaml.SafeLoader)):
-            if key in settings:
-                raise InputError(f"In {file}: {key} is given twice. Keep one.")
-            settings[key] = value
+        settings = read_settings(yaml.compose(file.read_bytes(), yaml.SafeLoader), file)
     except (yaml.YAMLError, RecursionError) as error:
         raise InputError(f"{file} is not a config in plain YAML: {' '.join(str(error).split())}") from None
     bases = settings.pop("_BASE_", [])
     for base in bases if isinstance(bases, list) else [bases]:
-        _merge_file(cfg, _find(str(base), file.parent), (*heirs, file.resolve()))
+        _merge_file(cfg, find_config(str(base), file.parent), (*heirs, file.resolve()))
     for key, value in settings.items():
         _set(cfg, key, value, str(file))
+
+
+def read_settings(node: yaml.Node | None, file: Path) -> dict[str, Any]:
+    """The values under `node` by their dotted keys."""
+    return each_once(_settings(node), file)
+
+
+def each_once(pairs: Iterable[tuple[str, Any]], file: Path) -> dict[str, Any]:
+    settings: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in settings:
+            raise InputError(f"In {file}: {key} is given twice. Keep one.")
+        settings[key] = value
+    return settings
 
 
 def _settings(node: yaml.Node | None, prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -11,14 +11,14 @@ from detectron2.config import CfgNode
 from detectron2.utils import comm
 
 from ..bcp.split import hide_labels, unlabelled_folder
-from ..data.catalog import load_dataset
+from ..data.catalog import class_names_of, load_dataset
 from ..data.check import check_splits, inspect_splits
 from ..data.dataset import CocoDataset, LabelledPhoto, used_classes
 from ..data.findings import Findings
 from ..data.fingerprint import fingerprint_all
 from ..errors import InputError
 from ..inference.card import ModelCard
-from ..photo.classes import NORMAL_SKIN, order_classes
+from ..photo.classes import NORMAL_SKIN
 
 # Nobody photographs a face or a limb this small, so such pictures were cut from larger ones.
 MAX_CROP_SIDE = 400
@@ -59,7 +59,7 @@ def prepare_training_data(cfg: CfgNode) -> TrainingData:
     if cfg.DATASETS.VAL and cfg.DATASETS.TEST:  # That check knows these two only by their names' endings.
         _refuse_leaks(splits, [*train, *cfg.DATASETS.VAL])
 
-    cfg.MODEL.CLASS_NAMES = order_classes(name for split in train for name in splits[split].class_names)
+    cfg.MODEL.CLASS_NAMES = class_names_of(cfg.DATASETS.TRAIN, cfg.DATASETS.LABEL_FRAME)
     labelled, unlabelled = photos_of(cfg, "TRAIN"), splits[folder].photos if folder else []
     _fill_in_framing(cfg, labelled)
     seed = cfg.SEED if cfg.BCP.SPLIT_SEED < 0 else cfg.BCP.SPLIT_SEED

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import torch
 from torch import nn
 
+from ..config import default_device
 from ..errors import InputError
 from ..modeling.window_model import WindowModel
 
@@ -22,7 +23,7 @@ class Hardware:
     @classmethod
     def choose(cls, device: str = "auto", precision: str = "auto") -> "Hardware":
         if device == "auto":
-            device = "cuda" if torch.cuda.is_available() else "cpu"
+            device = default_device()
         if device.startswith("cuda") and not torch.cuda.is_available():
             raise InputError(f"The device is {device}, but PyTorch finds no CUDA here. Use auto or cpu.")
         if precision == "auto":

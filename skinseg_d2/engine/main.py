@@ -15,15 +15,14 @@ from detectron2.utils.logger import setup_logger
 from torch import nn
 
 from ..config import framing_of
-from ..data.catalog import load_dataset
+from ..data.catalog import class_names_of, load_dataset
 from ..distributed import from_main, is_lost_peer, launch
 from ..errors import InputError
 from ..inference.card import ModelCard
-from ..photo.classes import order_classes
 from ..photo.findings import Thresholds
 from .checkpoint import read_checkpoint, write_checkpoint
 from .configuration import load_config
-from .datasets import check_test_data, load_splits, photos_of, prepare_training_data
+from .datasets import check_test_data, photos_of, prepare_training_data
 from .hardware import Hardware
 from .network import TorchNetwork
 from .resume import changes, check_same_experiment, earlier_run, with_stored_figures
@@ -107,8 +106,9 @@ def evaluate(cfg: CfgNode, name: str) -> dict[str, Figures]:
     if "card" in checkpoint:
         card = ModelCard.from_json(checkpoint["card"])
     else:
-        names = (name for dataset in load_splits(cfg, "TEST").values() for name in dataset.class_names)
-        cfg.MODEL.CLASS_NAMES = cfg.MODEL.CLASS_NAMES or order_classes(names)
+        cfg.MODEL.CLASS_NAMES = cfg.MODEL.CLASS_NAMES or class_names_of(
+            cfg.DATASETS.TEST, cfg.DATASETS.LABEL_FRAME
+        )
         card = _blank_card(cfg, name)
     check_test_data(cfg, card, (own or cfg).BCP.UNLABELLED_DIR)
     model = restore_model(cfg, card, checkpoint, source)

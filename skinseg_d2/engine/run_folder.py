@@ -11,6 +11,7 @@ from detectron2.config import CfgNode
 from filelock import FileLock, Timeout
 from torch import nn
 
+from ..config import default_device
 from ..distributed import from_main
 from ..errors import InputError
 from ..files import PARTIAL, atomic_write, write_json
@@ -71,6 +72,9 @@ class RunFolder:
         return any(self.path.glob("model_*.pth"))
 
     def write_config(self, cfg: CfgNode) -> None:
+        cfg = cfg.clone()
+        if cfg.MODEL.DEVICE in ("auto", default_device()):
+            del cfg.MODEL["DEVICE"]  # so that the folder opens on a machine with another
         with atomic_write(self.config_file) as file:
             file.write(cfg.dump().encode())
 

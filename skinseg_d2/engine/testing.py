@@ -34,7 +34,8 @@ def score_dataset(
 ) -> Figures:
     """The figures by task, None where undefined; also written, with each photo's counts, to `folder`."""
     label_maps = LabelMapEvaluator(dataset, card.class_names, card.thresholds)
-    evaluators = DatasetEvaluators([label_maps, InstanceAPEvaluator(dataset, card.class_names)])
+    instances = InstanceAPEvaluator(dataset, card.class_names)
+    evaluators = DatasetEvaluators([label_maps, instances])
     photos = my_share(dataset.photos)
     inputs = [[{"image_id": photo.id, "file_name": photo.path, "size": photo.size}] for photo in photos]
     results = (
@@ -54,6 +55,8 @@ def score_dataset(
         task: {k: v if math.isfinite(v) else None for k, v in found.items()}
         for task, found in results.items()
     }
+    for record, ranking in zip(label_maps.records, instances.rankings.values(), strict=False):
+        record["ranking"] = ranking
     report = {"class_names": card.class_names, "thresholds": vars(card.thresholds), "figures": figures}
     write_json(folder / f"{name}.json", report | {"photos": label_maps.records})
     logger.info(f"Results on {name}:\n" + "\n\n".join(_table(task, found) for task, found in figures.items()))

@@ -18,7 +18,14 @@ AP50, AP75 = 0, 5
 
 
 class InstanceAPEvaluator(PhotoEvaluator):
-    """Gives `bbox` and `segm`, in percent; nothing for a model without instances."""
+    """Gives `bbox` and `segm`, in percent; nothing for a model without instances.
+
+    Afterwards `rankings` holds, by image id and class, what mask AP50 needs to be resampled.
+    """
+
+    def reset(self) -> None:
+        super().reset()
+        self.rankings: dict[int, list[dict[str, Any]]] = {}
 
     def record(self, photo: LabelledPhoto, findings: Findings) -> list[dict[str, Any]] | None:
         if findings.detections is None:
@@ -54,6 +61,11 @@ class InstanceAPEvaluator(PhotoEvaluator):
         scorer.params.areaRng = scorer.params.areaRng[:1]
         scorer.evaluate()
         scorer.accumulate()
+        if task == "segm":
+            labels = range(1, len(self.class_names) + 1)
+            self.rankings = {
+                image: [_ranking(scorer, image, label) for label in labels] for image in self.photos
+            }
         # (IoU, recall, class), with -1 for a class that the truth lacks.
         precision = scorer.eval["precision"][..., 0, 0]
         precision = np.where(precision < 0, np.nan, 100 * precision)
@@ -64,6 +76,14 @@ class InstanceAPEvaluator(PhotoEvaluator):
                 f"AP50/{name}": mean(precision[AP50, :, index]),
             }
         return figures
+
+
+def _ranking(scorer: COCOeval_opt, image: int, label: int) -> dict[str, Any]:
+    matches = scorer.evaluateImg(image, label, scorer.params.areaRng[0], scorer.params.maxDets[0])
+    if matches is None:
+        return {"truths": 0, "scores": [], "hits": []}
+    hits = (matches["dtMatches"][AP50] > 0).tolist()
+    return {"truths": len(matches["gtIds"]), "scores": matches["dtScores"], "hits": hits}
 
 
 def _indexed(dataset: dict) -> COCO:

@@ -13,7 +13,7 @@ from ..photo.segmentation import Segmentation
 from .base import PhotoEvaluator, Results
 from .metrics import (
     confusion,
-    count_lesions,
+    found_lesions,
     lesion_figures,
     lesion_labels,
     mean,
@@ -39,11 +39,15 @@ class LabelMapEvaluator(PhotoEvaluator):
         names = self.class_names
         truth = Segmentation.of_regions(photo.regions(names), photo.size, names)
         found = segment(findings, photo.size, names, self.thresholds)
+        hits = found_lesions(truth.lesions, found.lesions)
         record = {
             "file": photo.name,
-            "group": photo.group if photo.has_group else photo.name,
+            "group": photo.portable_group,
             "confusion": confusion(truth.labels, found.labels, len(names)).tolist(),
-            "lesions": count_lesions(truth.lesions, found.lesions),
+            "lesions": (sum(hits), len(hits), found.lesion_count),
+            "true_lesions": [
+                (r.mask.area / truth.labels.size, hit) for r, hit in zip(truth.lesions, hits, strict=True)
+            ],
             "shares": (truth.lesion_share, found.lesion_share),
         }
         if findings.detections is not None and findings.probabilities is not None:

@@ -68,7 +68,7 @@ def pixel_figures(matrices: np.ndarray, class_names: Sequence[str]) -> dict[str,
         counts[ALL_CLASSES] = np.sum(list(counts.values()), axis=0)
     if count_lesion_classes(class_names) > 1:
         counts[ANY_LESION] = outcomes(matrices, lesion_labels(class_names))
-    figures = {}
+    figures: dict[str, float] = {}
     for name, by_photo in counts.items():
         figures |= {f"{score}/{name}": float(value) for score, value in scores(by_photo.sum(1)).items()}
         present = by_photo[:, by_photo[0] + by_photo[2] > 0]
@@ -76,10 +76,15 @@ def pixel_figures(matrices: np.ndarray, class_names: Sequence[str]) -> dict[str,
     return figures
 
 
+def found_lesions(truth: list[Region], found: list[Region]) -> list[bool]:
+    """Which true lesions are matched, one to one, by a found one of whatever class."""
+    pairs = dict(match_masks([r.mask for r in truth], [r.mask for r in found], SAME_LESION_IOU))
+    return [index in pairs for index in range(len(truth))]
+
+
 def count_lesions(truth: list[Region], found: list[Region]) -> tuple[int, int, int]:
-    """How many are matched one to one, of whatever class, how many are true and how many found."""
-    pairs = match_masks([r.mask for r in truth], [r.mask for r in found], SAME_LESION_IOU)
-    return len(pairs), len(truth), len(found)
+    """How many are matched, how many are true and how many found."""
+    return sum(found_lesions(truth, found)), len(truth), len(found)
 
 
 def lesion_figures(counts: np.ndarray) -> dict[str, float]:

@@ -9,7 +9,7 @@ from detectron2.config import CfgNode
 from torch import Tensor, nn
 
 from ..config import framing_of
-from ..errors import InputError
+from ..data.catalog import class_names_of
 from ..photo.findings import Findings
 from ..photo.framing import Framing
 from .blocks import send
@@ -29,9 +29,10 @@ class WindowModel(nn.Module):
 
     @classmethod
     def from_config(cls, cfg: CfgNode) -> dict[str, Any]:
-        if not cfg.MODEL.CLASS_NAMES:
-            raise InputError("MODEL.CLASS_NAMES is empty. `skinseg train` fills it in from the data.")
         return {
+            "classes": len(
+                cfg.MODEL.CLASS_NAMES or class_names_of(cfg.DATASETS.TRAIN, cfg.DATASETS.LABEL_FRAME)
+            ),
             "framing": framing_of(cfg),
             "pixel_mean": cfg.MODEL.PIXEL_MEAN,
             "pixel_std": cfg.MODEL.PIXEL_STD,

@@ -50,7 +50,7 @@ def _bulges(inside: np.ndarray, probability: np.ndarray) -> list[BoxMask]:
         )
         if all(height[*line.T].min() < WAIST * height[*point] for line in lines):
             peaks.append(point)
-    return [_disc(*peak.tolist(), int(depth[*peak] / 2), inside.shape) for peak in peaks]
+    return [_disc(int(y), int(x), int(depth[y, x] / 2), inside.shape) for y, x in peaks]
 
 
 def _disc(y: int, x: int, radius: int, size: tuple[int, ...]) -> BoxMask:

@@ -58,7 +58,7 @@ def _merge_across_seams(found: dict[Size, list[Detection]], window: int, size: S
     positions = np.array(corners)
     for index, corner in enumerate(corners):
         for earlier in np.flatnonzero(np.abs(positions[:index] - corner).max(1, initial=0) < window):
-            pair = positions[[earlier, index]]
+            pair = np.array([corners[earlier], corner])
             (y1, x1), (y2, x2) = pair.max(0).tolist(), (pair.min(0) + window).tolist()
             ours, theirs = found[corner], found[corners[earlier]]
             for a, b in _same_objects(ours, theirs, masks, (x1, y1, x2, y2)):

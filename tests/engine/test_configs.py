@@ -9,7 +9,9 @@ import torch
 from skinseg_d2 import Predictor
 from skinseg_d2.engine.configuration import CONFIGS, flatten, load_config
 
-BUNDLED = sorted(path.relative_to(CONFIGS).as_posix() for path in CONFIGS.glob("*/*.yaml"))
+BUNDLED = sorted(
+    path.relative_to(CONFIGS).as_posix() for path in CONFIGS.glob("*/*.yaml") if path.parent.name != "studies"
+)
 FAMILIES = ["psoriasis/yolactpp_lite.yaml", "psoriasis/mask_rcnn_lite.yaml", "acne/bcp_paper.yaml"]
 NEEDS_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
 

@@ -8,7 +8,7 @@ from detectron2.config import CfgNode, configurable
 from detectron2.modeling import META_ARCH_REGISTRY, Backbone, build_backbone
 from torch import Tensor
 
-from ..blocks import to_uint8
+from ..blocks import send, to_uint8
 from ..contract import to_detectron2
 from ..pixel_loss import class_shares, segmentation_loss
 from ..window_model import WindowModel
@@ -42,7 +42,6 @@ class SkinSegmentor(WindowModel):
         semantic = cfg.MODEL.SEMANTIC
         return super().from_config(cfg) | {
             "backbone": build_backbone(cfg),
-            "classes": len(cfg.MODEL.CLASS_NAMES),
             "decoder_widths": semantic.DECODER_WIDTHS,
             "decoder_convs": semantic.DECODER_CONVS,
             "align_corners": semantic.ALIGN_CORNERS,
@@ -63,7 +62,7 @@ class SkinSegmentor(WindowModel):
         return {"loss_sem_seg": segmentation_loss(logits, shares)[0]}
 
     def stack(self, batched_inputs: list[dict[str, Any]], key: str) -> Tensor:
-        return torch.stack([item[key] for item in batched_inputs]).to(self.device, non_blocking=True)
+        return send(torch.stack([item[key] for item in batched_inputs]), self.device)
 
     def logits(self, images: Tensor) -> Tensor:
         """Float32 (N, C + 1, h, w) at the stride of the encoder's finest stage."""

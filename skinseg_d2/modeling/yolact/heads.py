@@ -18,11 +18,11 @@ class ProtoNet(nn.Module):
         self, inputs: int, widths: Sequence[int], prototypes: int, batch_norm: bool, fine_width: int
     ) -> None:
         super().__init__()
-        *coarse, self.width = inputs, *widths
+        *coarse, width = inputs, *widths
         self.coarse = nn.Sequential(*(conv_relu(a, b, batch_norm) for a, b in pairwise(coarse)))
         self.skip = nn.Conv2d(fine_width, coarse[-1], 1) if fine_width else None
-        self.fine = conv_relu(coarse[-1], self.width, batch_norm)
-        self.output = nn.Conv2d(self.width, prototypes, 1)
+        self.fine = conv_relu(coarse[-1], width, batch_norm)
+        self.output = nn.Conv2d(width, prototypes, 1)
 
     def forward(self, p3: Tensor, c2: Tensor | None) -> tuple[Tensor, Tensor]:
         """The prototypes (N, K, h, w) and the features that they are made from."""

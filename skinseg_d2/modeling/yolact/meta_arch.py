@@ -59,8 +59,8 @@ class YolactPlusPlus(WindowModel):
         self.head = PredictionHead(width, classes, prototypes, side)
         self.rescorer = MaskIoUNet(classes) if rescore else None
         self.semantic_labels = semantic_labels
-        semantic_shape = (self.protonet.width, classes + 1) if semantic_labels else (width, classes)
-        self.semantic_class_layer = nn.Conv2d(*semantic_shape, 1)
+        inputs, outputs = (proto_widths[-1], classes + 1) if semantic_labels else (width, classes)
+        self.semantic_class_layer = nn.Conv2d(inputs, outputs, 1)
         self.criterion = Criterion(loss_weights, semantic_labels)
         self.detector = detector
         self.register_buffer("anchors", make_anchors(side, anchor_sizes), persistent=False)
@@ -72,7 +72,6 @@ class YolactPlusPlus(WindowModel):
         yolact = cfg.MODEL.YOLACT
         return super().from_config(cfg) | {
             "backbone": build_backbone(cfg),
-            "classes": len(cfg.MODEL.CLASS_NAMES),
             "proto_widths": yolact.PROTO_WIDTHS,
             "prototypes": yolact.PROTOTYPES,
             "batch_norm": yolact.BATCH_NORM,

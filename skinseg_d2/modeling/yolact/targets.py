@@ -1,7 +1,8 @@
 """What each anchor should predict, worked out on the CPU so that a GPU never has to be waited for."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import torch
 from detectron2.structures import BitMasks, Instances, PolygonMasks
@@ -34,7 +35,8 @@ class Targets:
     semantic: Tensor  # float, shaped as the semantic logits
 
     def to(self, device: torch.device) -> "Targets":
-        return Targets(**{k: send(v, device) if torch.is_tensor(v) else v for k, v in vars(self).items()})
+        tensors: dict[str, Any] = {k: send(v, device) for k, v in vars(self).items() if torch.is_tensor(v)}
+        return replace(self, **tensors)
 
 
 @dataclass

@@ -1,0 +1,42 @@
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from skinseg_d2 import load_config
+from skinseg_d2.engine.build import build_model
+from skinseg_d2.modeling.pixel_loss import class_shares, dice_and_cross_entropy
+
+
+def unet(*options, names=("acne",)):
+    torch.manual_seed(0)
+    return build_model(load_config("acne/bcp_paper.yaml", ["MODEL.CLASS_NAMES", names, *options]), False)
+
+
+def test_the_papers_unet_has_the_authors_parameter_count():
+    assert sum(parameter.numel() for parameter in unet().parameters()) == 1_813_762
+
+
+def test_any_number_of_classes_in_tiles_at_the_size_asked_for():
+    model = unet("INPUT.SIZE", 32, "INPUT.LONG_SIDE", 80, "MODEL.SEMANTIC.UNET_WIDTH", 2, names=tuple("abcd"))
+    (output,) = model.eval()([{"image": torch.rand(3, 60, 80) * 255, "height": 120, "width": 160}])
+    assert output["sem_seg"].shape == (5, 120, 160)
+    torch.testing.assert_close(output["sem_seg"].exp().sum(0), torch.ones(120, 160), atol=0.02, rtol=0)
+
+
+@pytest.mark.parametrize("flips", [True, False])
+def test_test_flips_make_the_answer_follow_a_flip(flips):
+    model = unet("MODEL.SEMANTIC.TEST_FLIPS", flips, "MODEL.SEMANTIC.UNET_WIDTH", 4).eval()
+    torch.nn.init.normal_(model.decoder.class_layer.weight, std=3)
+    window = torch.rand(1, 3, 32, 32) * 255
+    plain, mirrored = (model.infer(view)[0]["probabilities"].int() for view in (window, window.flip(-1)))
+    assert bool((plain - mirrored.flip(-1)).abs().max() <= 1) == flips
+
+
+@given(st.integers(0, 2**16), st.sampled_from([1, 2, 4]))
+def test_shares_keep_each_classs_area_and_are_the_best_answer(seed, stride):
+    labels = torch.randint(3, (2, 8, 8), generator=torch.Generator().manual_seed(seed))
+    shares = class_shares(labels, torch.empty(2, 3, 8 // stride, 8 // stride))
+    torch.testing.assert_close(shares.sum((0, 2, 3)) * stride**2, labels.flatten().bincount().float())
+    dice, _ = dice_and_cross_entropy(shares.clamp(min=1e-9).log(), shares)
+    assert dice.item() == pytest.approx(0, abs=1e-5)
