@@ -12,6 +12,8 @@ COMMANDS = {
     "train": "train or evaluate a model; the same as tools/train_net.py",
     "predict": "measure photos with a trained model",
     "pasi": "turn a sheet of visits into area scores and PASI",
+    "study": "train arms × splits × seeds and compare them",
+    "compare": "compare finished runs, with intervals",
     "export": "write a trained model as one ONNX file",
     "bench": "measure speed and memory against the plain paths",
     "demo": "train and predict on synthetic pictures",

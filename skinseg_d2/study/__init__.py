@@ -1,0 +1,5 @@
+"""Repeated runs, and comparisons between them with intervals."""
+
+from ..requirements import require_detectron2
+
+require_detectron2()

@@ -1,0 +1,149 @@
+"""Running a study's runs through the ordinary trainer, one on each GPU at a time."""
+
+import os
+import re
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+
+import torch
+from tqdm import tqdm
+
+from ..data.catalog import load_dataset
+from ..engine.configuration import load_config
+from ..engine.resume import changes
+from ..engine.run_folder import RunFolder
+from ..errors import InputError
+from ..files import atomic_write
+from .outputs import write_comparison
+from .plan import PlannedRun, read_study
+from .scored_run import ScoredRun
+
+POLL_SECONDS = 0.2
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    plan: PlannedRun
+    out: Path
+
+    @property
+    def folder(self) -> Path:
+        return self.out / "runs" / self.plan.arm / self.plan.repeat
+
+    @property
+    def config_file(self) -> Path:
+        """The config as planned. The run's own has more filled in."""
+        return self.folder / "plan" / f"{self.plan.arm}.yaml"
+
+    def prepare(self) -> None:
+        """Sets aside, and never deletes, a run that was planned otherwise."""
+        cfg = self.plan.cfg
+        if self.folder.exists() and any(p.name != "plan" for p in self.folder.iterdir()):
+            if not self.config_file.exists():
+                raise InputError(f"{self.folder} was not made by a study. Choose another --out.")
+            if any(changes(cfg, load_config(self.config_file))):
+                places = (self.out / "outdated" / f"{self.plan.arm}_{self.plan.repeat}_{n}" for n in count(1))
+                place = next(place for place in places if not place.exists())
+                place.parent.mkdir(exist_ok=True)
+                self.folder.rename(place)
+        with atomic_write(self.config_file) as file:
+            file.write(cfg.dump().encode())
+
+    def scored(self) -> ScoredRun:
+        return ScoredRun.read(self.folder, self.plan.cfg.DATASETS.TEST[0])
+
+    def is_finished(self) -> bool:
+        with suppress(InputError):
+            return bool(self.scored())
+        return False
+
+    def steps_done(self) -> int:
+        log = self.folder / "metrics.json"
+        logged = re.findall(rb'"iteration": (\d+)', log.read_bytes()) if log.exists() else []
+        return int(logged[-1]) + 1 if logged else 0
+
+    def start(self, gpu: str | None) -> subprocess.Popen:
+        command = [
+            "train",
+            "--config-file",
+            str(self.config_file),
+            "--resume",
+            "OUTPUT_DIR",
+            str(self.folder),
+        ]
+        environment = os.environ | ({} if gpu is None else {"CUDA_VISIBLE_DEVICES": gpu})
+        with (self.folder / "errors.txt").open("wb") as errors:
+            return subprocess.Popen(
+                [sys.executable, "-m", "skinseg_d2", *command],
+                stdout=subprocess.DEVNULL,
+                stderr=errors,
+                env=environment,
+            )
+
+
+def run_study(file: Path, out: Path) -> Path:
+    """Finishes the runs that are missing, and returns the page that compares the arms."""
+    study = read_study(file)
+    for datasets in (run.cfg.DATASETS for run in study.runs):
+        for name in (*datasets.TRAIN, *datasets.VAL, *datasets.TEST):
+            load_dataset(name, datasets.LABEL_FRAME)
+    jobs = [Job(run, out) for run in study.runs]
+    with RunFolder(out).lock():
+        for job in jobs:
+            job.prepare()
+        _work_through([job for job in jobs if not job.is_finished()])
+        arms: dict[str, list[ScoredRun]] = {}
+        for job in jobs:
+            arms.setdefault(job.plan.arm, []).append(job.scored())
+        return write_comparison(arms, out, study.robustness)
+
+
+def _gpus() -> list[str | None]:
+    found = torch.cuda.device_count()
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    return [*(visible.split(",")[:found] if visible else map(str, range(found)))] or [None]
+
+
+def _work_through(jobs: list[Job]) -> None:
+    """A run that fails costs only itself; the others are finished first."""
+    waiting, free, failed = jobs[::-1], _gpus(), []
+    running: dict[Job, tuple[subprocess.Popen, str | None]] = {}
+    steps = {job: job.steps_done() for job in jobs}
+    total = sum(job.plan.cfg.SOLVER.MAX_ITER for job in jobs)
+    try:
+        with tqdm(
+            total=total, initial=sum(steps.values()), unit="step", smoothing=0, disable=not jobs
+        ) as bar:
+            while waiting or running:
+                while waiting and free:
+                    job, gpu = waiting.pop(), free.pop()
+                    running[job] = job.start(gpu), gpu
+                    bar.set_description(f"{job.plan.arm} {job.plan.repeat}")
+                time.sleep(POLL_SECONDS)
+                for job, (process, gpu) in list(running.items()):
+                    if process.poll() is not None:
+                        free.append(gpu)
+                        del running[job]
+                        failed += [job] if process.returncode else []
+                    steps[job] = job.steps_done()
+                bar.update(sum(steps.values()) - bar.n)
+    finally:
+        for process, _ in running.values():
+            process.terminate()  # It saves first.
+            process.wait()
+    if failed:
+        raise InputError("\n".join(f"{job.folder} failed: {_last_error(job)}" for job in failed))
+
+
+def _last_error(job: Job) -> str:
+    text = (job.folder / "errors.txt").read_text(errors="replace").strip()
+    return (
+        text.rpartition("skinseg: ")[2]
+        if "skinseg: " in text
+        else text.rpartition("\n")[2] or "it was killed"
+    )

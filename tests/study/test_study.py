@@ -1,0 +1,144 @@
+import csv
+import json
+import shutil
+
+import pytest
+
+from skinseg_d2.cli import main
+from skinseg_d2.data.synthetic import write_synthetic_dataset
+from skinseg_d2.engine.configuration import CONFIGS
+from skinseg_d2.errors import InputError
+from skinseg_d2.study.plan import read_study
+from skinseg_d2.study.runner import Job
+
+STUDY = """
+config: psoriasis/yolactpp_lite.yaml
+splits: drawn
+robustness: true
+settings:
+  MODEL:
+    TIMM: {NAME: test_resnet, PRETRAINED: false}
+    YOLACT: {WIDTH: 16, ANCHOR_SIZES: [8, 16, 32, 48, 64]}
+  INPUT: {SIZE: 64, AUGMENT: {MOSAICS: 0, CLOSE_UPS: 0}}
+  SOLVER: {MAX_ITER: 100, WARMUP_ITERS: 2, BASE_LR: 0.005}
+  TEST: {EVAL_PERIOD: 50, DETECTIONS_PER_IMAGE: 20}
+arms:
+  base: {}
+  brief: {SOLVER.MAX_ITER: 3}
+"""
+
+
+@pytest.fixture(scope="module")
+def studied(tmp_path_factory):
+    root = tmp_path_factory.mktemp("study")
+    write_synthetic_dataset(root / "drawn", "psoriasis", {"train": 8, "val": 3, "test": 6}, (96, 96))
+    (root / "study.yaml").write_text(STUDY)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("DETECTRON2_DATASETS", str(root))
+        patch.setenv("XDG_CACHE_HOME", str(root / ".cache"))
+        assert main(["study", str(root / "study.yaml"), "--out", str(root / "out")]) == 0
+        yield root
+
+
+def run_of(root, arm):
+    return root / "out/runs" / arm / "drawn_seed0"
+
+
+def cells(out):
+    with (out / "comparison.csv").open(encoding="utf-8") as file:
+        return {
+            (row["table"], row["row"], row["arm"]): [
+                float(row[key] or "nan") for key in ("value", "low", "high")
+            ]
+            for row in csv.DictReader(file)
+        }
+
+
+def test_the_figures_are_the_evaluators_and_differences_are_paired(studied):
+    found = cells(studied / "out")
+    stored = json.loads((run_of(studied, "base") / "run.json").read_text())["metrics"]["drawn_test"]
+    expected = {
+        "lesion Dice": stored["pixels"]["dice/psoriasis"],
+        "pixel F1": stored["pixels"]["f1/all classes"],
+        "share error, points": stored["pixels"]["share_error"],
+        "lesion F1": stored["lesions"]["f1"],
+        "instances' lesion Dice": stored["instances_alone"]["dice/psoriasis"],
+        "mask AP50": stored["segm"]["AP50"],
+    }
+    assert expected["mask AP50"] > 0
+    assert {row: found["Figures", row, "base"][0] for row in expected} == pytest.approx(expected)
+    value, low, high = found["Differences from base", "pixel F1", "brief"]
+    assert value == pytest.approx(found["Figures", "pixel F1", "brief"][0] - expected["pixel F1"])
+    assert low < value < high < 0
+    assert ("Change in lesion Dice on worse photos", "blur", "base") in found
+    assert found["Speed", "frames a second", "base"][0] > 0
+    assert (studied / "out/comparison.html").read_text().count("data:image/jpeg") == 6 * 3
+
+
+def test_finished_runs_are_skipped_and_changed_ones_set_aside_and_run_again(studied, tmp_path):
+    out = shutil.copytree(studied / "out", tmp_path / "out")
+    before = {arm: (run_of(tmp_path, arm) / "model_best.pth").read_bytes() for arm in ("base", "brief")}
+    log = (run_of(tmp_path, "base") / "log.txt").read_bytes()
+    (tmp_path / "study.yaml").write_text(
+        STUDY.replace("MAX_ITER: 3}", "MAX_ITER: 4}").replace("true", "false")
+    )
+    assert main(["study", str(tmp_path / "study.yaml"), "--out", str(out)]) == 0
+    assert (run_of(tmp_path, "base") / "log.txt").read_bytes() == log
+    assert (run_of(tmp_path, "brief") / "model_best.pth").read_bytes() != before["brief"]
+    assert (out / "outdated/brief_drawn_seed0_1/model_best.pth").read_bytes() == before["brief"]
+
+
+def test_a_folder_that_no_study_made_is_left_alone(studied, tmp_path):
+    job = Job(read_study(studied / "study.yaml").runs[0], tmp_path)
+    job.folder.mkdir(parents=True)
+    (job.folder / "notes.txt").write_text("mine")
+    with pytest.raises(InputError, match="not made by a study"):
+        job.prepare()
+
+
+def test_a_run_against_itself_differs_by_nothing_and_its_name_stays_text(studied, tmp_path, monkeypatch):
+    monkeypatch.setenv("DETECTRON2_DATASETS", str(tmp_path))  # The photos are not at hand.
+    twin = shutil.copytree(run_of(studied, "base"), tmp_path / "=$<script>|x$")
+    assert main(["compare", str(run_of(studied, "base")), str(twin), "--out", str(tmp_path / "out")]) == 0
+    assert cells(tmp_path / "out")["Differences from drawn_seed0", "lesion Dice", f"'{twin.name}"] == [
+        0,
+        0,
+        0,
+    ]
+    for name in ("comparison.html", "comparison.md"):
+        text = (tmp_path / "out" / name).read_text()
+        assert "<script>|" not in text and "left out" in text
+
+
+@pytest.mark.parametrize(
+    "change", [list.pop, lambda photos: photos[0].update(confusion=photos[1]["confusion"])]
+)
+def test_runs_scored_on_other_photos_or_labels_are_refused(studied, tmp_path, capsys, change):
+    other = shutil.copytree(run_of(studied, "brief"), tmp_path / "other")
+    report = json.loads((other / "inference/drawn_test.json").read_text())
+    change(report["photos"])
+    (other / "inference/drawn_test.json").write_text(json.dumps(report))
+    assert main(["compare", str(run_of(studied, "base")), str(other), "--out", str(tmp_path / "out")]) == 1
+    assert "different photos" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("splits", "split", "Did you mean splits"),
+        ("brief", "base", "given twice"),
+        ("brief", "../brief", "only letters"),
+        ("{SOLVER.MAX_ITER", "{SOLVER.MAXITER", "Did you mean SOLVER.MAX_ITER"),
+        ("robustness: true", "robustness: perhaps", "is not a study"),
+    ],
+)
+def test_a_mistake_stops_the_study_before_any_run(tmp_path, old, new, message):
+    (tmp_path / "study.yaml").write_text(STUDY.replace(old, new))
+    with pytest.raises(InputError, match=message):
+        read_study(tmp_path / "study.yaml")
+
+
+@pytest.mark.parametrize("file", sorted(CONFIGS.glob("studies/*.yaml")), ids=lambda file: file.stem)
+def test_each_bundled_study_has_three_distinct_runs_an_arm(file):
+    runs = read_study(file).runs
+    assert len({run.cfg.dump() for run in runs}) == len(runs) == 3 * len({run.arm for run in runs})
