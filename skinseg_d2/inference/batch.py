@@ -1,4 +1,4 @@
-"""Running many photos through a model, with decoding and writing overlapped with the network."""
+"""Running many photos through a model, a few at a time."""
 
 import os
 from collections import deque
@@ -34,17 +34,17 @@ def review_photos(
     def work(index: int) -> T | InputError:
         try:
             photo = predictor.read(paths[index], at_least=LEAST_DECODED)
-            segmentation = predictor.segment(network.submit(predictor.find, photo).result(), photo.size)
+            segmentation = predictor.segment(predictor.find(photo), photo.size)
             flipped = None
             if flip:
-                again = network.submit(predictor.find, Photo(cv2.flip(photo.pixels, 1), photo.size)).result()
+                again = predictor.find(Photo(cv2.flip(photo.pixels, 1), photo.size))
                 flipped = predictor.segment(again, again.size)
             return finish(index, Review(photo.pixels, segmentation, flipped))
         except InputError as error:
             return InputError(str(error))  # Without the traceback, which holds the photo.
 
     with (
-        ThreadPoolExecutor(1) as network,
+        predictor.sharing_cores(min(WORKERS, len(paths))),
         ThreadPoolExecutor(WORKERS) as workers,
         tqdm(total=len(paths), unit="photo", disable=not paths) as progress,
     ):

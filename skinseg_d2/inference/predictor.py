@@ -1,6 +1,7 @@
 """One photo in, its label map and lesions out."""
 
 import os
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -42,8 +43,15 @@ class Predictor:
         return read_photo(path, (height, width))
 
     def find(self, photo: Photo) -> Findings:
-        """Runs the network. Call it from one thread at a time."""
         return self.card.framing.scan(photo.pixels, photo.size, self.network)
+
+    def sharing_cores(self, threads: int) -> AbstractContextManager:
+        """For calling this predictor from that many new threads at once."""
+        if isinstance(self.network, OnnxNetwork):
+            return nullcontext()  # Its calls already share one pool.
+        from ..engine.hardware import sharing_cores
+
+        return sharing_cores(threads)
 
     def segment(self, findings: Findings, size: Size) -> Segmentation:
         return segment(findings, size, self.card.class_names, self.card.thresholds)

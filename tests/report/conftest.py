@@ -1,4 +1,4 @@
-import threading
+from contextlib import nullcontext
 
 import cv2
 import numpy as np
@@ -19,13 +19,14 @@ class ColourPredictor:
     def __init__(self, class_names=("psoriasis", "normal_skin"), blind_side=False, **card):
         self.card = ModelCard("colours", "rule", class_names, framing=None, thresholds=None, **card)
         self.blind_side = blind_side
-        self.threads = set()
+
+    def sharing_cores(self, threads):
+        return nullcontext()
 
     def read(self, path, at_least=None):
         return read_photo(path, at_least)
 
     def find(self, photo):
-        self.threads.add(threading.get_ident())
         return Photo(photo.pixels, photo.pixels.shape[:2])
 
     def segment(self, findings, size):

@@ -112,7 +112,6 @@ def test_namesakes_keep_their_own_results_in_order(predictor, draw, photos, out,
         (int(row["lesion_pixels"]), (label_map(out, name) == 1).sum()) for name, row in rows(out).items()
     ]
     assert areas == [(100, 100), (400, 400), (900, 900), (1600, 1600)]
-    assert len(model.threads) == 1
 
 
 def test_a_bad_photo_costs_only_its_row(predictor, draw, photos, out, monkeypatch, capsys):
