@@ -13,7 +13,7 @@ from torch import Tensor
 
 from ..data.coco import read_coco
 from ..data.dataset import CocoDataset
-from ..data.findings import Findings
+from ..data.notes import Notes
 from ..data.synthetic import Kind, write_synthetic_dataset
 from ..engine.configuration import load_config
 from ..engine.hardware import Hardware
@@ -25,7 +25,7 @@ _work: Work
 
 def draw_dataset(folder: Path, kind: Kind, count: int, size: Size) -> CocoDataset:
     write_synthetic_dataset(folder, kind, {"train": count}, size)
-    return read_coco(folder / "train.json", None, "auto", Findings())
+    return read_coco(folder / "train.json", None, "auto", Notes())
 
 
 def config_for(name: str, dataset: CocoDataset) -> CfgNode:

@@ -12,6 +12,7 @@ import torch
 from detectron2.config import CfgNode
 from torch import nn
 
+from ..card import ModelCard
 from ..config import framing_of
 from ..engine.build import build_model
 from ..engine.hardware import Hardware
@@ -19,7 +20,6 @@ from ..engine.network import TorchNetwork
 from ..engine.run_folder import RunFolder
 from ..errors import InputError
 from ..inference.agreement import lesion_agreement, val_photos
-from ..inference.card import ModelCard
 from ..layers import DeformConv
 from ..modeling.window_model import WindowModel, find_in_windows
 from ..modeling.yolact.anchors import PER_CELL

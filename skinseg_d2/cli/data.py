@@ -9,8 +9,8 @@ from pathlib import Path
 from ..data.convert import FORMATS, convert
 from ..data.cut import Planner, crop_boxes, cut_dataset, tile_boxes
 from ..data.dataset import CocoDataset
-from ..data.findings import Findings
 from ..data.frames import LABEL_FRAMES
+from ..data.notes import Notes
 from ..data.sources import pool, read_splits
 from ..data.split import group_photos, hold_out, k_folds
 from ..data.survey import survey, survey_text
@@ -102,10 +102,10 @@ def _convert(args: argparse.Namespace) -> int:
 def _split(args: argparse.Namespace) -> int:
     if args.folds and (args.ratios or args.repeats):
         raise InputError("--folds sets the sizes itself. Leave out --ratios and --repeats.")
-    findings = Findings()
-    dataset = pool(_read(args, findings), findings)
+    notes = Notes()
+    dataset = pool(_read(args, notes), notes)
     folder = args.out or own_folder(args.path, dataset)
-    dataset = group_photos(dataset, findings, args.groups, args.group_pattern)
+    dataset = group_photos(dataset, notes, args.groups, args.group_pattern)
     if args.folds:
         splits = k_folds(dataset, args.folds, args.seed)
     else:
@@ -126,14 +126,14 @@ def _crop(args: argparse.Namespace) -> int:
 
 
 def _cut(args: argparse.Namespace, plan: Planner, skip_empty: bool) -> int:
-    findings = Findings()
-    return _show(args.out, cut_dataset(_read(args, findings), args.out, plan, findings, skip_empty))
+    notes = Notes()
+    return _show(args.out, cut_dataset(_read(args, notes), args.out, plan, notes, skip_empty))
 
 
-def _read(args: argparse.Namespace, findings: Findings) -> dict[str, CocoDataset]:
+def _read(args: argparse.Namespace, notes: Notes) -> dict[str, CocoDataset]:
     if args.out:
         check_destination(args.out, [args.path, args.images])
-    return read_splits(args.path, args.images, args.label_frame, findings)
+    return read_splits(args.path, args.images, args.label_frame, notes)
 
 
 def _show(folder: Path, splits: Mapping[str, CocoDataset]) -> int:

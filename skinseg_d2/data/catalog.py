@@ -11,9 +11,9 @@ from detectron2.structures import BoxMode
 from ..errors import InputError, did_you_mean
 from ..photo.classes import order_classes
 from .coco import CocoDataset, coco_json, default_image_root, read_coco
-from .findings import Findings
 from .fingerprint import fingerprint_all
 from .layout import find_splits
+from .notes import Notes
 
 # Names that `register_datasets` found, which follow $DETECTRON2_DATASETS when it changes.
 _discovered: dict[str, Path] = {}
@@ -52,14 +52,14 @@ def register_datasets() -> None:
             _discovered[name] = file
 
 
-def load_dataset(name: str, label_frame: str = "auto", findings: Findings | None = None) -> CocoDataset:
+def load_dataset(name: str, label_frame: str = "auto", notes: Notes | None = None) -> CocoDataset:
     """The dataset registered as `name`, here or by Detectron2's `register_coco_instances`.
 
-    Given `findings`, problems with single photos go there, for `check_splits` to raise with all the others.
+    Given `notes`, problems with single photos go there, for `check_splits` to raise with all the others.
     """
     dataset, found = _read_registered(name, label_frame)
-    if findings is not None:
-        findings.extend(found)
+    if notes is not None:
+        notes.extend(found)
     else:
         if found.problems:  # The run stops here, so this is the time to name truncated photos too.
             fingerprint_all([photo.path for photo in dataset.photos], found)
@@ -68,7 +68,7 @@ def load_dataset(name: str, label_frame: str = "auto", findings: Findings | None
     return dataset
 
 
-def _read_registered(name: str, label_frame: str) -> tuple[CocoDataset, Findings]:
+def _read_registered(name: str, label_frame: str) -> tuple[CocoDataset, Notes]:
     register_datasets()
     if name not in DatasetCatalog:
         # Detectron2 registers its own benchmarks on import, whether or not their files are there.
@@ -104,9 +104,9 @@ def class_names_of(names: Iterable[str], label_frame: str = "auto") -> tuple[str
 @lru_cache(maxsize=16)
 def _read(
     json_file: Path, image_root: str | None, label_frame: str, version: tuple[int, int]
-) -> tuple[CocoDataset, Findings]:
-    findings = Findings()
-    return read_coco(json_file, Path(image_root) if image_root else None, label_frame, findings), findings
+) -> tuple[CocoDataset, Notes]:
+    notes = Notes()
+    return read_coco(json_file, Path(image_root) if image_root else None, label_frame, notes), notes
 
 
 def _forget(name: str) -> None:

@@ -10,47 +10,45 @@ from ..errors import did_you_mean
 from ..photo.classes import NORMAL_SKIN, count_lesion_classes
 from .dataset import CocoDataset, used_classes
 from .duplicates import find_duplicates, source_group
-from .findings import Findings, some
 from .fingerprint import Fingerprint, fingerprint_all
 from .layout import split_role
+from .notes import Notes, some
 
 _SOUNDS_HEALTHY = re.compile(r"^skin$|(?<![a-z])(normal|healthy|unaffected|non_?lesion)")
 
 
-def check_splits(
-    splits: Mapping[str, CocoDataset], train: Sequence[str], findings: Findings | None = None
-) -> None:
+def check_splits(splits: Mapping[str, CocoDataset], train: Sequence[str], notes: Notes | None = None) -> None:
     """Raise one InputError with every problem in `splits`, of which those named in `train` are trained on."""
-    findings = findings or Findings()
+    notes = notes or Notes()
     paths = [photo.path for dataset in splits.values() for photo in dataset.photos]
-    inspect_splits(splits, train, fingerprint_all(paths, findings), findings)
-    findings.report()
+    inspect_splits(splits, train, fingerprint_all(paths, notes), notes)
+    notes.report()
 
 
 def inspect_splits(
     splits: Mapping[str, CocoDataset],
     train: Sequence[str],
     fingerprints: Mapping[Path, Fingerprint],
-    findings: Findings,
+    notes: Notes,
 ) -> None:
-    """Add what is wrong with the classes, and whatever crosses between splits, to `findings`."""
-    _inspect_classes(splits, train, findings)
-    _inspect_photos(splits, train, fingerprints, findings)
-    _inspect_groups(splits, train, fingerprints, findings)
+    """Add what is wrong with the classes, and whatever crosses between splits, to `notes`."""
+    _inspect_classes(splits, train, notes)
+    _inspect_photos(splits, train, fingerprints, notes)
+    _inspect_groups(splits, train, fingerprints, notes)
 
 
-def _inspect_classes(splits: Mapping[str, CocoDataset], train: Sequence[str], findings: Findings) -> None:
+def _inspect_classes(splits: Mapping[str, CocoDataset], train: Sequence[str], notes: Notes) -> None:
     declared = list(dict.fromkeys(name for split in train for name in splits[split].class_names))
     taught = {name for split in train for name in used_classes(splits[split].photos)}
     if train and not count_lesion_classes(declared):
-        findings.problems.append(f"{some(train)}: no lesion class. Label at least one kind of lesion.")
-    findings.problems += [
+        notes.problems.append(f"{some(train)}: no lesion class. Label at least one kind of lesion.")
+    notes.problems += [
         f"{some(train)}: class {name} has no usable mask. Outline some (boxes are not enough), or remove "
         'it from "categories".'
         for name in declared
         if name not in taught
     ]
-    findings.warnings += [
+    notes.warnings += [
         f"{some(train)}: class {name} counts as a lesion. If it is unaffected skin, rename it {NORMAL_SKIN}."
         for name in declared
         if name != NORMAL_SKIN and _SOUNDS_HEALTHY.search(name)
@@ -58,8 +56,8 @@ def _inspect_classes(splits: Mapping[str, CocoDataset], train: Sequence[str], fi
     for split, dataset in splits.items():
         used = used_classes(dataset.photos)
         if not dataset.photos:
-            findings.problems.append(f"{split}: no usable photos. Add some, or leave this split out.")
-        findings.problems += [
+            notes.problems.append(f"{split}: no usable photos. Add some, or leave this split out.")
+        notes.problems += [
             f"{split}: class {name} is not in {some(train)}.{did_you_mean(name, declared)} Rename it, or "
             "label it in the training photos too."
             for name in sorted(used - set(declared))
@@ -67,7 +65,7 @@ def _inspect_classes(splits: Mapping[str, CocoDataset], train: Sequence[str], fi
         ]
         skinless = [p.name for p in dataset.photos if all(name != NORMAL_SKIN for name, _ in p.annotations)]
         if NORMAL_SKIN in used and skinless and not any(photo.is_tile for photo in dataset.photos):
-            findings.warnings.append(
+            notes.warnings.append(
                 f"{split}: no {NORMAL_SKIN} label on {some(skinless)}, so skin there counts as background."
             )
 
@@ -83,7 +81,7 @@ def _inspect_photos(
     splits: Mapping[str, CocoDataset],
     train: Sequence[str],
     fingerprints: Mapping[Path, Fingerprint],
-    findings: Findings,
+    notes: Notes,
 ) -> None:
     owners = [split for split, dataset in splits.items() for _ in dataset.photos]
     photos = [photo for dataset in splits.values() for photo in dataset.photos]
@@ -100,17 +98,17 @@ def _inspect_photos(
         for first, second in combinations(names, 2):
             if _must_differ(first, second, train):
                 (leaks if is_same else alike)[first, second].append(f"{names[first][0]} = {names[second][0]}")
-    findings.problems += [
+    notes.problems += [
         f"{first} and {second} hold the same photo: {some(list(dict.fromkeys(pairs)), 50)}. Scores would "
         "flatter the model. Remove one of each pair, or split again with `skinseg data split`."
         for (first, second), pairs in leaks.items()
     ]
-    findings.warnings += [
+    notes.warnings += [
         f"{first} and {second} hold photos that look alike: {some(pairs)}. If they show one patient, give "
         'them one "group" and split again.'
         for (first, second), pairs in alike.items()
     ]
-    findings.warnings += [
+    notes.warnings += [
         f"{split}: duplicates or near-duplicates: {some(sets)}." for split, sets in repeats.items()
     ]
 
@@ -119,7 +117,7 @@ def _inspect_groups(
     splits: Mapping[str, CocoDataset],
     train: Sequence[str],
     fingerprints: Mapping[Path, Fingerprint],
-    findings: Findings,
+    notes: Notes,
 ) -> None:
     groups: dict[str, dict[str, str]] = {split: {} for split in splits}
     given = {photo.group for dataset in splits.values() for photo in dataset.photos}
@@ -133,7 +131,7 @@ def _inspect_groups(
         shared = sorted(groups[first].keys() & groups[second].keys())
         if shared and _must_differ(first, second, train):
             pairs = [f"{group} ({groups[first][group]} and {groups[second][group]})" for group in shared]
-            findings.problems.append(
+            notes.problems.append(
                 f"{first} and {second} hold the same patient or source photo: group {some(pairs, 50)}. Split "
                 "again with `skinseg data split`, or rename groups that are different people."
             )

@@ -10,8 +10,8 @@ from pycocotools import mask as coco_mask
 from ..errors import InputError
 from .dataset import CocoDataset, LabelledPhoto
 from .drafts import Draft, build_dataset
-from .findings import Findings, some
 from .locate import PhotoFolder
+from .notes import Notes, some
 from .shapes import parse_shape
 
 __all__ = ["CocoDataset", "LabelledPhoto", "coco_json", "load_coco", "read_coco"]
@@ -23,22 +23,20 @@ def load_coco(
     json_file: Path | str, image_root: Path | str | None = None, label_frame: str = "auto"
 ) -> CocoDataset:
     """The dataset in a COCO file, or one InputError with all its problems. Photos' ids count from 1."""
-    findings = Findings()
-    dataset = read_coco(Path(json_file), Path(image_root) if image_root else None, label_frame, findings)
-    findings.report()
+    notes = Notes()
+    dataset = read_coco(Path(json_file), Path(image_root) if image_root else None, label_frame, notes)
+    notes.report()
     return dataset
 
 
-def read_coco(json_file: Path, image_root: Path | None, label_frame: str, findings: Findings) -> CocoDataset:
-    """What can be read of a COCO file, with the rest in `findings`."""
+def read_coco(json_file: Path, image_root: Path | None, label_frame: str, notes: Notes) -> CocoDataset:
+    """What can be read of a COCO file, with the rest in `notes`."""
     coco = read_json(json_file)
     images, annotations, categories = (
         json_objects(json_file, coco, key) for key in ("images", "annotations", "categories")
     )
     classes = _read_classes(json_file, categories, annotations)
-    drafts = read_images(
-        json_file, images, PhotoFolder(image_root or default_image_root(json_file)), findings
-    )
+    drafts = read_images(json_file, images, PhotoFolder(image_root or default_image_root(json_file)), notes)
     orphans = defaultdict(list)
     for place, annotation in enumerate(annotations, 1):
         image_id, category_id = id_key(annotation.get("image_id")), id_key(annotation.get("category_id"))
@@ -50,12 +48,12 @@ def read_coco(json_file: Path, image_root: Path | None, label_frame: str, findin
             try:
                 draft.labels.append((classes[category_id], parse_shape(annotation.get("segmentation"))))
             except ValueError as error:
-                findings.problems.append(
+                notes.problems.append(
                     f"{json_file}: the segmentation of annotation {annotation.get('id', place)} on "
                     f"{draft.name} is damaged: {error}. Redraw or remove it."
                 )
     for (key, section), ids in orphans.items():
-        findings.problems.append(
+        notes.problems.append(
             f"{json_file}: {len(ids)} annotation(s) have {key} {some(list(dict.fromkeys(ids)))}, which "
             f'"{section}" does not list. Add the entry or remove the annotations.'
         )
@@ -64,7 +62,7 @@ def read_coco(json_file: Path, image_root: Path | None, label_frame: str, findin
         # It keeps percentages of the upright photo, and on export multiplies them by the raw size.
         for draft in found:
             draft.usually_upright, draft.canvas = True, draft.stated_size
-    return build_dataset(json_file, found, classes.values(), label_frame, findings)
+    return build_dataset(json_file, found, classes.values(), label_frame, notes)
 
 
 def coco_json(dataset: CocoDataset) -> dict:
@@ -141,7 +139,7 @@ def default_image_root(json_file: Path) -> Path:
 
 
 def read_images(
-    json_file: Path, images: list[dict], folder: PhotoFolder, findings: Findings
+    json_file: Path, images: list[dict], folder: PhotoFolder, notes: Notes
 ) -> dict[str, Draft | None]:
     """A draft without labels for each image id; None where the entry has a problem."""
     drafts: dict[str, Draft | None] = {}
@@ -156,7 +154,7 @@ def read_images(
                 raise InputError(f"image id {key} is used again by {image['file_name']}. Give each its own.")
             drafts[key] = _read_image(image, folder)
         except InputError as error:
-            findings.problems.append(f"{json_file}: {error}")
+            notes.problems.append(f"{json_file}: {error}")
     return drafts
 
 

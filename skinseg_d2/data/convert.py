@@ -7,7 +7,6 @@ from pathlib import Path
 from ..errors import InputError
 from .dataset import CocoDataset, used_classes
 from .drafts import Draft, build_dataset
-from .findings import Findings, some
 from .fingerprint import fingerprint_all
 from .formats.acne04 import read_acne04
 from .formats.labelme import read_labelme
@@ -15,6 +14,7 @@ from .formats.masks import read_masks
 from .formats.yolo import read_yolo
 from .layout import split_role
 from .locate import PhotoFolder
+from .notes import Notes, some
 from .sources import read_splits
 from .write import check_destination, copy_photo, write_dataset
 
@@ -36,42 +36,42 @@ def convert(
         raise InputError(f"--classes is for masks and yolo; {kind} files name their own. Leave it out.")
     if missing_is_clear and kind == "coco":
         raise InputError("--missing-is-clear is not for coco, whose files list their photos. Leave it out.")
-    findings = Findings()
+    notes = Notes()
     if kind == "coco":
-        splits = read_splits(source, image_root, label_frame, findings)
+        splits = read_splits(source, image_root, label_frame, notes)
     else:
         photos = PhotoFolder(image_root or (source if source.is_dir() else source.parent))
-        drafts, names = _read_drafts(kind, source, photos, classes, findings)
-        if not drafts and not findings.problems:
-            findings.problems.append(f"{source}: no {kind} labels here. Check the path and the format.")
+        drafts, names = _read_drafts(kind, source, photos, classes, notes)
+        if not drafts and not notes.problems:
+            notes.problems.append(f"{source}: no {kind} labels here. Check the path and the format.")
         labelled = {draft.path for draft in drafts}
         unlabelled = [path for path in photos.paths if path not in labelled]
         if missing_is_clear:
             drafts += [Draft(path, photos.name(path)) for path in unlabelled]
         elif unlabelled_names := [photos.name(path) for path in unlabelled]:
-            findings.warnings.append(
+            notes.warnings.append(
                 f"Left out {len(unlabelled)} photo(s) with no labels: {some(unlabelled_names)}. "
                 "If they were looked at and show no lesion, give --missing-is-clear."
             )
-        splits = _splits_by_folder(build_dataset(source, drafts, names, label_frame, findings))
+        splits = _splits_by_folder(build_dataset(source, drafts, names, label_frame, notes))
     everything = [photo for dataset in splits.values() for photo in dataset.photos]
-    fingerprint_all([photo.path for photo in everything], findings)  # Finds truncated photos.
-    if not used_classes(everything) and not findings.problems:
-        findings.problems.append(f"{source}: no label covers a pixel. Export outlines or masks, not boxes.")
-    findings.report()
+    fingerprint_all([photo.path for photo in everything], notes)  # Finds truncated photos.
+    if not used_classes(everything) and not notes.problems:
+        notes.problems.append(f"{source}: no label covers a pixel. Export outlines or masks, not boxes.")
+    notes.report()
     return write_dataset(out, splits, copy_photo)
 
 
 def _read_drafts(
-    kind: str, source: Path, photos: PhotoFolder, classes: Sequence[str], findings: Findings
+    kind: str, source: Path, photos: PhotoFolder, classes: Sequence[str], notes: Notes
 ) -> tuple[list[Draft], list[str]]:
     if kind == "labelme":
-        return read_labelme(source, photos, findings)
+        return read_labelme(source, photos, notes)
     if kind == "masks":
-        return read_masks(source, photos, classes, findings)
+        return read_masks(source, photos, classes, notes)
     if kind == "yolo":
-        return read_yolo(source, photos, classes, findings)
-    return read_acne04(source, photos, findings)
+        return read_yolo(source, photos, classes, notes)
+    return read_acne04(source, photos, notes)
 
 
 def _splits_by_folder(dataset: CocoDataset) -> dict[str, CocoDataset]:

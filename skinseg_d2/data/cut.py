@@ -14,9 +14,9 @@ from ..photo.read import read_photo
 from ..photo.rle import decode_rle, encode_rle
 from .dataset import CocoDataset, LabelledPhoto
 from .duplicates import find_duplicates
-from .findings import Findings
 from .fingerprint import fingerprint_all
 from .groups import merge_groups
+from .notes import Notes
 from .sources import distinct_photos
 from .write import save_pixels, write_dataset
 
@@ -53,12 +53,12 @@ def crop_boxes(photo: LabelledPhoto, labels: Labels, side: int, jitter: float, s
 
 
 def cut_dataset(
-    splits: dict[str, CocoDataset], out: Path, plan: Planner, findings: Findings, skip_empty: bool = False
+    splits: dict[str, CocoDataset], out: Path, plan: Planner, notes: Notes, skip_empty: bool = False
 ) -> dict[str, CocoDataset]:
     """Write the pieces of every split's photos as the same splits of a new dataset."""
-    photos = distinct_photos(splits, findings)
-    fingerprints = fingerprint_all([photo.path for photo in photos], findings)
-    findings.report()
+    photos = distinct_photos(splits, notes)
+    fingerprints = fingerprint_all([photo.path for photo in photos], notes)
+    notes.report()
     # Pieces of two copies of a photo need not look alike, so the copies are tied together now.
     copies = [indices for indices, is_same in find_duplicates(photos, fingerprints) if is_same]
     grouped = {photo.path: photo for photo in merge_groups(photos, fingerprints, copies)}

@@ -11,8 +11,8 @@ from ..errors import InputError
 from ..photo.classes import normalise_name, order_classes
 from ..photo.read import Header, read_header, unique_names
 from .dataset import CocoDataset, LabelledPhoto, own_group
-from .findings import Findings, some
 from .frames import FRAME_REMEDY, LABEL_FRAMES, evident_frame
+from .notes import Notes, some
 from .shapes import Shape, show_size, turn_rle
 
 MAX_CLASSES = 255  # A label map is uint8.
@@ -40,24 +40,22 @@ class Draft:
 
 
 def build_dataset(
-    source: Path, drafts: Sequence[Draft], class_names: Iterable[str], label_frame: str, findings: Findings
+    source: Path, drafts: Sequence[Draft], class_names: Iterable[str], label_frame: str, notes: Notes
 ) -> CocoDataset:
-    """The photos whose labels can be placed, numbered from 1. The rest are in `findings`."""
+    """The photos whose labels can be placed, numbered from 1. The rest are in `notes`."""
     names = order_classes(name for name in map(normalise_name, class_names) if name not in BACKGROUND_NAMES)
     if "" in names:
         raise InputError(f"{source}: a class has an empty name. Name it.")
     if len(names) > MAX_CLASSES:
         raise InputError(f"{source}: {len(names)} classes, and the limit is {MAX_CLASSES}. Merge some.")
     if repeated := [str(path) for path, times in Counter(d.path for d in drafts).items() if times > 1]:
-        findings.problems.append(
-            f"{source}: more than one set of labels for {some(repeated)}. Keep one each."
-        )
+        notes.problems.append(f"{source}: more than one set of labels for {some(repeated)}. Keep one each.")
 
     readable = []
     for draft in drafts:
-        with findings.collect():
+        with notes.collect():
             readable.append((draft, _checked_header(source, draft)))
-    frames = _settle_frames(source, readable, label_frame, findings)
+    frames = _settle_frames(source, readable, label_frame, notes)
 
     photos: list[LabelledPhoto] = []
     skipped: list[str] = []
@@ -70,7 +68,7 @@ def build_dataset(
         try:
             masks = [(label, _upright_rle(shape, draft, header, frame)) for label, shape in labels]
         except ValueError as error:
-            findings.problems.append(f"{source}: {name}: {error}. Export labels and photos together again.")
+            notes.problems.append(f"{source}: {name}: {error}. Export labels and photos together again.")
             continue
         skipped += [f"{name} ({label})" for label, rle in masks if rle is None]
         annotations = [(label, rle) for label, rle in masks if rle is not None]
@@ -79,15 +77,13 @@ def build_dataset(
             LabelledPhoto(draft.path, name, len(photos) + 1, header.size, group, draft.is_tile, annotations)
         )
     if skipped:
-        findings.warnings.append(
+        notes.warnings.append(
             f"{source}: left out {len(skipped)} label(s) that cover no pixel (only a box, under three "
             f"points, empty or off the photo): {some(list(dict.fromkeys(skipped)))}. Outline them."
         )
     used = {label for draft in drafts for label, _ in draft.labels}
     if backgrounds := sorted(label for label in used if normalise_name(label) in BACKGROUND_NAMES):
-        findings.warnings.append(
-            f"{source}: passed over labels named {some(backgrounds)}, which is no class."
-        )
+        notes.warnings.append(f"{source}: passed over labels named {some(backgrounds)}, which is no class.")
     return CocoDataset(names, photos)
 
 
@@ -121,7 +117,7 @@ def _own_frame(draft: Draft, header: Header) -> str | None:
 
 
 def _settle_frames(
-    source: Path, photos: Sequence[tuple[Draft, Header]], label_frame: str, findings: Findings
+    source: Path, photos: Sequence[tuple[Draft, Header]], label_frame: str, notes: Notes
 ) -> list[str | None]:
     if label_frame not in LABEL_FRAMES:
         raise InputError(f"DATASETS.LABEL_FRAME is {label_frame!r}. Use one of {', '.join(LABEL_FRAMES)}.")
@@ -136,7 +132,7 @@ def _settle_frames(
         else:
             frames.append(draft.frame or (own or habit if label_frame == "auto" else label_frame))
     if unsettled := [draft.name for (draft, _), frame in zip(photos, frames, strict=True) if frame is None]:
-        findings.problems.append(
+        notes.problems.append(
             f"{source}: cannot tell which way up the labels are on photos with an EXIF rotation: "
             f"{some(unsettled)}. {FRAME_REMEDY}"
         )

@@ -15,7 +15,7 @@ import numpy as np
 from ..errors import InputError
 from ..files import write_json
 from ..photo.read import read_photo
-from .findings import Findings
+from .notes import Notes
 from .parallel import map_photos
 
 SIDE = 64  # Of the grey thumbnail.
@@ -53,9 +53,7 @@ def file_digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()[:32]
 
 
-def fingerprint_all(
-    paths: Sequence[Path], findings: Findings, fresh: bool = False
-) -> dict[Path, Fingerprint]:
+def fingerprint_all(paths: Sequence[Path], notes: Notes, fresh: bool = False) -> dict[Path, Fingerprint]:
     """The readable photos' fingerprints, remembered until a file changes unless `fresh`."""
     paths = list(dict.fromkeys(paths))
     key = hashlib.sha256(os.fsencode("\0".join(sorted(str(path.absolute()) for path in paths)))).hexdigest()
@@ -75,7 +73,7 @@ def fingerprint_all(
         stamp = hashlib.sha256(ascii(facts).encode()).hexdigest()[:32]  # File names can name patients.
         return stamp, known.get(stamp) or fingerprint(path)
 
-    found = map_photos(look_up, paths, findings, "Reading")
+    found = map_photos(look_up, paths, notes, "Reading")
     current = dict(entry for _, entry in found)
     if current != known:
         with suppress(OSError):  # A read-only home only costs time.

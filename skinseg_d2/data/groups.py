@@ -11,8 +11,8 @@ from ..errors import InputError
 from ..photo.read import fold_name
 from .dataset import LabelledPhoto
 from .duplicates import source_group
-from .findings import Findings, some
 from .fingerprint import Fingerprint
+from .notes import Notes, some
 
 CSV_COLUMNS = {"file": ("file_name", "photo", "image"), "group": ("patient", "patient_id", "subject")}
 
@@ -36,7 +36,7 @@ def groups_from_pattern(photos: Sequence[LabelledPhoto], pattern: str) -> list[s
 def groups_from_csv(photos: Sequence[LabelledPhoto], path: Path) -> list[str]:
     """Each photo's patient. A row may name a photo with or without its folders and suffix."""
     table = read_table(path, CSV_COLUMNS, list(CSV_COLUMNS))
-    findings = Findings([f"{path}, row {number}: {problem}" for number, problem in table.problems])
+    notes = Notes([f"{path}, row {number}: {problem}" for number, problem in table.problems])
     patients = defaultdict(set)
     for row in table.rows.values():
         if row.get("file") and row.get("group"):
@@ -49,13 +49,13 @@ def groups_from_csv(photos: Sequence[LabelledPhoto], path: Path) -> list[str]:
         spellings += [str(form.with_suffix(".heic")) for form in (name, PurePosixPath(name.name))]
         found = next((sorted(patients[key]) for key in spellings if key in patients), [])
         if len(found) > 1:
-            findings.problems.append(f"{path} gives {photo.name} to {some(found)}. Keep one.")
+            notes.problems.append(f"{path} gives {photo.name} to {some(found)}. Keep one.")
         elif not found:
             missing.append(photo.name)
         groups += found[:1]
     if missing:
-        findings.problems.append(f"{path} names no patient for {some(missing)}. Add a row for each.")
-    findings.report()
+        notes.problems.append(f"{path} names no patient for {some(missing)}. Add a row for each.")
+    notes.report()
     return groups
 
 

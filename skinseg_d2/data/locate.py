@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 
 from ..errors import InputError
 from ..photo.read import find_files, fold_name
-from .findings import some
+from .notes import some
 
 
 class PhotoFolder:

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from tqdm import tqdm
 
-from .findings import Findings
+from .notes import Notes
 
 # More would hold too many full-size photos at once.
 THREADS = min(os.cpu_count() or 1, 4)
@@ -17,15 +17,15 @@ Result = TypeVar("Result")
 
 
 def map_photos(
-    work: Callable[[Item], Result], items: Sequence[Item], findings: Findings, activity: str
+    work: Callable[[Item], Result], items: Sequence[Item], notes: Notes, activity: str
 ) -> list[tuple[Item, Result]]:
-    """Each item with its result, in order. Those that raise InputError go to `findings` instead."""
+    """Each item with its result, in order. Those that raise InputError go to `notes` instead."""
     results = []
     executor = ThreadPoolExecutor(THREADS)
     try:
         jobs = [(item, executor.submit(work, item)) for item in items]
         for item, job in tqdm(jobs, activity, unit="photo", leave=False, delay=1, disable=None):
-            with findings.collect():
+            with notes.collect():
                 results.append((item, job.result()))
     finally:
         executor.shutdown(cancel_futures=True)  # Ctrl-C must not wait for the queue.

@@ -8,12 +8,12 @@ from ..photo.classes import order_classes
 from ..photo.read import unique_names
 from .coco import read_coco
 from .dataset import CocoDataset, LabelledPhoto
-from .findings import Findings
 from .layout import find_splits, split_name
+from .notes import Notes
 
 
 def read_splits(
-    path: Path, image_root: Path | None, label_frame: str, findings: Findings
+    path: Path, image_root: Path | None, label_frame: str, notes: Notes
 ) -> dict[str, CocoDataset]:
     """Each split of a dataset folder, or the one in a COCO file, under the name that it registers with."""
     if path.is_dir():
@@ -27,19 +27,19 @@ def read_splits(
         )
     splits = {}
     for name, file in files.items():
-        with findings.collect():
-            splits[name] = read_coco(file, image_root, label_frame, findings)
+        with notes.collect():
+            splits[name] = read_coco(file, image_root, label_frame, notes)
     return splits
 
 
-def distinct_photos(splits: dict[str, CocoDataset], findings: Findings) -> list[LabelledPhoto]:
+def distinct_photos(splits: dict[str, CocoDataset], notes: Notes) -> list[LabelledPhoto]:
     """Each photo once, under a name of its own, though several splits may list it."""
     photos: dict[Path, tuple[str, LabelledPhoto]] = {}
     for split, dataset in splits.items():
         for photo in dataset.photos:
             first_split, first = photos.setdefault(photo.path, (split, photo))
             if first.annotations != photo.annotations:
-                findings.problems.append(
+                notes.problems.append(
                     f"{first_split} and {split} label {photo.name} differently. Give one file as PATH."
                 )
             elif photo.has_group and not first.has_group:
@@ -48,7 +48,7 @@ def distinct_photos(splits: dict[str, CocoDataset], findings: Findings) -> list[
     return [replace(photo, name=name) for (_, photo), name in zip(photos.values(), names, strict=True)]
 
 
-def pool(splits: dict[str, CocoDataset], findings: Findings) -> CocoDataset:
+def pool(splits: dict[str, CocoDataset], notes: Notes) -> CocoDataset:
     """All the splits as one dataset."""
     names = order_classes(name for dataset in splits.values() for name in dataset.class_names)
-    return CocoDataset(names, []).subset(distinct_photos(splits, findings))
+    return CocoDataset(names, []).subset(distinct_photos(splits, notes))

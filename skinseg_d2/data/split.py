@@ -9,9 +9,9 @@ from pathlib import Path
 from ..errors import InputError
 from .dataset import CocoDataset, LabelledPhoto, used_classes
 from .duplicates import SOURCE_PREFIX, find_duplicates
-from .findings import Findings, some
 from .fingerprint import fingerprint_all
 from .groups import groups_from_csv, groups_from_pattern, merge_groups, roboflow_links
+from .notes import Notes, some
 
 PARTS = ("train", "val", "test")
 # Draws to try for one in which training sees every class.
@@ -21,23 +21,23 @@ Group = list[LabelledPhoto]
 
 
 def group_photos(
-    dataset: CocoDataset, findings: Findings, csv_file: Path | None = None, pattern: str | None = None
+    dataset: CocoDataset, notes: Notes, csv_file: Path | None = None, pattern: str | None = None
 ) -> CocoDataset:
     """The dataset with one group for each patient, joined with whatever looks like a copy of their photos."""
     photos = dataset.photos
-    fingerprints = fingerprint_all([photo.path for photo in photos], findings)
+    fingerprints = fingerprint_all([photo.path for photo in photos], notes)
     patients: list[str] = []
-    with findings.collect():
+    with notes.collect():
         if csv_file:
             patients = groups_from_csv(photos, csv_file)
         elif pattern:
             patients = groups_from_pattern(photos, pattern)
         elif loose := sum(not photo.has_group or photo.group.startswith(SOURCE_PREFIX) for photo in photos):
-            findings.warnings.append(
+            notes.warnings.append(
                 f"{loose} photo(s) name no patient. If a patient has several photos, give --groups or "
                 "--group-pattern, or test scores will flatter the model."
             )
-    findings.report()
+    notes.report()
     links = [indices for indices, _ in find_duplicates(photos, fingerprints)] + roboflow_links(photos)
     return CocoDataset(dataset.class_names, merge_groups(photos, fingerprints, links, patients))
 

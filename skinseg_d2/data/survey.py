@@ -9,25 +9,25 @@ from ..photo.classes import NORMAL_SKIN, order_classes
 from ..photo.segmentation import Segmentation, paint_labels
 from .check import inspect_splits
 from .dataset import CocoDataset, LabelledPhoto
-from .findings import Findings
 from .fingerprint import fingerprint_all
 from .layout import split_role
+from .notes import Notes
 from .sheet import write_sheet
 from .sources import read_splits
 
 
 def survey(path: Path, image_root: Path | None, label_frame: str, sheet: Path | None) -> dict:
     """The report that `--json` prints. A photo in several splits counts once in the totals."""
-    findings = Findings()
+    notes = Notes()
     splits: dict[str, CocoDataset] = {}
-    with findings.collect():
-        splits = read_splits(path, image_root, label_frame, findings)
+    with notes.collect():
+        splits = read_splits(path, image_root, label_frame, notes)
     photos = {photo.path: photo for dataset in splits.values() for photo in dataset.photos}
-    fingerprints = fingerprint_all(list(photos), findings, fresh=True)
+    fingerprints = fingerprint_all(list(photos), notes, fresh=True)
     for family in _families(splits):
         train = [name for name in family if len(family) == 1 or (split_role(name) or " ")[-1] == "train"]
-        inspect_splits({name: splits[name] for name in family}, train, fingerprints, findings)
-    findings.drop_repeats()
+        inspect_splits({name: splits[name] for name in family}, train, fingerprints, notes)
+    notes.drop_repeats()
 
     names = order_classes(name for dataset in splits.values() for name in dataset.class_names)
     readable = [photo for photo in photos.values() if photo.path in fingerprints]
@@ -39,14 +39,14 @@ def survey(path: Path, image_root: Path | None, label_frame: str, sheet: Path | 
             write_sheet(sheet, readable, names)
             written = str(sheet)
         except OSError as error:
-            findings.warnings.append(f"{sheet}: cannot be written ({error.strerror}). Give --sheet a path.")
+            notes.warnings.append(f"{sheet}: cannot be written ({error.strerror}). Give --sheet a path.")
     return {
-        "ok": not findings.problems,
+        "ok": not notes.problems,
         **_count(list(photos.values())),
         "classes": _class_counts(list(photos.values()), names),
         "splits": {name: _count(dataset.photos) for name, dataset in splits.items()},
-        "problems": findings.problems,
-        "warnings": findings.warnings,
+        "problems": notes.problems,
+        "warnings": notes.warnings,
         "sheet": written,
     }
 

@@ -16,7 +16,7 @@ from ..files import write_json
 from ..photo.read import read_header, read_photo, unique_names
 from .coco import coco_json
 from .dataset import CocoDataset, LabelledPhoto
-from .findings import Findings, some
+from .notes import Notes, some
 from .parallel import map_photos
 from .sources import pool
 
@@ -62,15 +62,15 @@ def write_dataset(
 
     The photos that it is given differ in more than their suffixes, so it can choose its own.
     """
-    findings = Findings()
-    everything = pool(splits, findings)
-    findings.report()
+    notes = Notes()
+    everything = pool(splits, notes)
+    notes.report()
     stems = unique_names([f"{PurePosixPath(photo.name).with_suffix('')}.jpg" for photo in everything.photos])
     photos = [replace(photo, name=stem) for photo, stem in zip(everything.photos, stems, strict=True)]
     with _new_folder(out) as folder:
         (folder / "images").mkdir()
-        made = map_photos(lambda photo: write_photo(photo, folder / "images"), photos, findings, "Writing")
-        findings.report()
+        made = map_photos(lambda photo: write_photo(photo, folder / "images"), photos, notes, "Writing")
+        notes.report()
         pieces = {photo.path: new for photo, new in made}
         written = {
             name: everything.subset([piece for photo in dataset.photos for piece in pieces[photo.path]])

@@ -9,7 +9,7 @@ from detectron2.solver import get_default_optimizer_params
 from detectron2.solver.build import maybe_add_gradient_clipping
 from torch import nn
 
-from ..inference.card import ModelCard
+from ..card import ModelCard
 from .checkpoint import ENCODERS
 
 

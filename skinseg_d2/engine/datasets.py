@@ -11,13 +11,13 @@ from detectron2.config import CfgNode
 from detectron2.utils import comm
 
 from ..bcp.split import hide_labels, unlabelled_folder
+from ..card import ModelCard
 from ..data.catalog import class_names_of, load_dataset
 from ..data.check import check_splits, inspect_splits
 from ..data.dataset import CocoDataset, LabelledPhoto, used_classes
-from ..data.findings import Findings
 from ..data.fingerprint import fingerprint_all
+from ..data.notes import Notes
 from ..errors import InputError
-from ..inference.card import ModelCard
 from ..photo.classes import NORMAL_SKIN
 
 # Nobody photographs a face or a limb this small, so such pictures were cut from larger ones.
@@ -47,15 +47,15 @@ def prepare_training_data(cfg: CfgNode) -> TrainingData:
     """Also fills in the class names and the framing of `cfg`."""
     _check_roles(cfg)
     splits: dict[str, CocoDataset] = {}
-    findings, folder = Findings(), cfg.BCP.UNLABELLED_DIR
+    notes, folder = Notes(), cfg.BCP.UNLABELLED_DIR
     for name in (*cfg.DATASETS.TRAIN, *cfg.DATASETS.VAL, *cfg.DATASETS.TEST):
-        with findings.collect():
+        with notes.collect():
             splits[name] = load_dataset(name, cfg.DATASETS.LABEL_FRAME)
     if folder:
-        with findings.collect():
+        with notes.collect():
             splits[folder] = CocoDataset((), unlabelled_folder(Path(folder)))
     train = [*cfg.DATASETS.TRAIN, *([folder] if folder else [])]
-    check_splits(splits, train if set(train) <= splits.keys() else [], findings)
+    check_splits(splits, train if set(train) <= splits.keys() else [], notes)
     if cfg.DATASETS.VAL and cfg.DATASETS.TEST:  # That check knows these two only by their names' endings.
         _refuse_leaks(splits, [*train, *cfg.DATASETS.VAL])
 
@@ -94,10 +94,10 @@ def check_test_data(cfg: CfgNode, card: ModelCard, unlabelled_dir: str) -> None:
 
 
 def _refuse_leaks(splits: Mapping[str, CocoDataset], seen: Sequence[str]) -> None:
-    findings = Findings()
+    notes = Notes()
     paths = [photo.path for dataset in splits.values() for photo in dataset.photos]
-    inspect_splits(splits, seen, fingerprint_all(paths, Findings()), findings)
-    Findings(findings.problems).report()  # The warnings have been given.
+    inspect_splits(splits, seen, fingerprint_all(paths, Notes()), notes)
+    Notes(notes.problems).report()  # The warnings have been given.
 
 
 def _check_roles(cfg: CfgNode) -> None:

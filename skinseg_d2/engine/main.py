@@ -14,11 +14,11 @@ from detectron2.utils import comm
 from detectron2.utils.logger import setup_logger
 from torch import nn
 
+from ..card import ModelCard
 from ..config import framing_of
 from ..data.catalog import class_names_of, load_dataset
 from ..distributed import from_main, is_lost_peer, launch
 from ..errors import InputError
-from ..inference.card import ModelCard
 from ..photo.findings import Thresholds
 from .checkpoint import read_checkpoint, write_checkpoint
 from .configuration import load_config

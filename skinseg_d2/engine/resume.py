@@ -7,8 +7,8 @@ from typing import Any
 
 from detectron2.config import CfgNode
 
+from ..card import ModelCard
 from ..errors import InputError
-from ..inference.card import ModelCard
 from .checkpoint import read_checkpoint
 from .configuration import flatten, load_config
 from .run_folder import RunFolder

@@ -11,11 +11,11 @@ from detectron2.config import CfgNode
 from filelock import FileLock, Timeout
 from torch import nn
 
+from ..card import ModelCard
 from ..config import default_device
 from ..distributed import from_main
 from ..errors import InputError
 from ..files import PARTIAL, atomic_write, write_json
-from ..inference.card import ModelCard
 from .build import adopt_card, build_model
 from .checkpoint import load_weights, read_checkpoint
 from .configuration import load_config

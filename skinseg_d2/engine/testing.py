@@ -11,13 +11,13 @@ from detectron2.evaluation import DatasetEvaluators, inference_on_dataset
 from detectron2.utils import comm
 from tabulate import tabulate
 
+from ..card import ModelCard
 from ..data.dataset import CocoDataset
 from ..distributed import gather_lists, my_share
 from ..evaluation import InstanceAPEvaluator, LabelMapEvaluator
 from ..evaluation.clear_skin import false_share_of_window
 from ..evaluation.metrics import mean
 from ..files import write_json
-from ..inference.card import ModelCard
 from ..photo.classes import NORMAL_SKIN
 from ..photo.framing import Network
 from ..photo.labelling import segment

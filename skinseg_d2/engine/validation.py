@@ -6,11 +6,11 @@ from dataclasses import replace
 from detectron2.engine import HookBase
 from torch import nn
 
+from ..card import ModelCard
 from ..data.cache import cache_photos
 from ..data.dataset import LabelledPhoto
 from ..distributed import from_main, gather_lists, my_share
 from ..evaluation.calibration import SCORES, Calibration
-from ..inference.card import ModelCard
 from ..photo.segmentation import Segmentation
 from .checkpoint import read_checkpoint, write_checkpoint
 from .hardware import Hardware

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ..card import ModelCard
 from ..engine.configuration import load_config
 from ..engine.datasets import photos_of
 from ..engine.run_folder import RunFolder
@@ -15,7 +16,6 @@ from ..photo.findings import Findings
 from ..photo.framing import Network
 from ..photo.labelling import instance_labels, segment
 from ..photo.read import photo_size, read_photo
-from .card import ModelCard
 
 MAX_PHOTOS = 64
 

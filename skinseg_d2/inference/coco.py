@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from ..card import ModelCard
 from ..data.coco import CocoDataset, LabelledPhoto, coco_json
 from ..data.dataset import own_group
 from ..files import atomic_write, write_json
@@ -13,7 +14,6 @@ from ..photo.classes import NORMAL_SKIN
 from ..photo.masks import BoxMask
 from ..photo.rle import encode_rle
 from ..photo.segmentation import Segmentation
-from .card import ModelCard
 from .outputs import Result
 
 Detection = dict[str, Any]

@@ -16,6 +16,7 @@ import onnx
 import torch
 from torch import Tensor, nn
 
+from ..card import ModelCard
 from ..engine.hardware import Hardware
 from ..engine.network import TorchNetwork
 from ..engine.run_folder import RunFolder
@@ -24,7 +25,6 @@ from ..files import atomic_write
 from ..modeling.window_model import WindowModel
 from ..photo.read import find_photos
 from .agreement import lesion_agreement, spread, val_photos
-from .card import ModelCard
 from .onnx_network import CARD_KEY, INPUT, SUFFIX, OnnxNetwork
 
 OPSET = 17

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from ..card import ModelCard
 from ..errors import InputError
 from ..photo.findings import Findings
-from .card import ModelCard
 
 SUFFIX = ".onnx"
 CARD_KEY = "skinseg_card"

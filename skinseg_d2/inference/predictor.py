@@ -6,13 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
+from ..card import ModelCard
 from ..errors import InputError
 from ..photo.findings import Findings, Size
 from ..photo.framing import Network
 from ..photo.labelling import segment
 from ..photo.read import Photo, photo_size, read_photo
 from ..photo.segmentation import Segmentation
-from .card import ModelCard
 from .onnx_network import SUFFIX, OnnxNetwork
 
 

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from ..card import ModelCard
 from ..clinical.sheet import Entry, raise_problems
 from ..clinical.visits import PhotoReading
 from ..errors import InputError
 from ..photo.classes import NORMAL_SKIN
 from .batch import review_photos
-from .card import ModelCard
 from .predictor import Predictor
 from .review import FLAGS, Review
 

@@ -6,9 +6,9 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
+from ..card import ModelCard
 from ..clinical.pasi import BAND_EDGES, REGION_WEIGHTS, RESPONSES, SIGNS, Area, response
 from ..clinical.visits import Visit
-from ..inference.card import ModelCard
 from ..inference.folder import claimed_folder
 from ..inference.sheets import write_csv
 from .page import MISSING, figure, write_page

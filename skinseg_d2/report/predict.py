@@ -9,11 +9,11 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO
 
+from ..card import ModelCard
 from ..clinical.acne import graded_classes
 from ..data.coco import LabelledPhoto
 from ..errors import InputError
 from ..inference.batch import review_photos
-from ..inference.card import ModelCard
 from ..inference.coco import Detection, detections, labelled_photo, results_writer, write_labels
 from ..inference.folder import claimed_folder, without_outputs
 from ..inference.outputs import Failure, Result, picture_names, write_pictures, write_results

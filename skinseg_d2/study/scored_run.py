@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from ..card import ModelCard
 from ..clinical.pasi import area_score, measured_percent
 from ..engine.run_folder import RunFolder
 from ..errors import InputError
 from ..evaluation.metrics import lesion_labels, outcomes, ratio, scores
-from ..inference.card import ModelCard
 from ..photo.classes import NORMAL_SKIN
 from .statistics import average_precision, icc, quadratic_kappa, weighted_mean
 

@@ -7,7 +7,7 @@ from detectron2.data.detection_utils import annotations_to_instances
 
 from skinseg_d2.data.catalog import load_dataset, register_coco, register_datasets
 from skinseg_d2.data.check import check_splits
-from skinseg_d2.data.findings import Findings
+from skinseg_d2.data.notes import Notes
 from skinseg_d2.errors import InputError
 
 
@@ -84,7 +84,7 @@ def test_problems_of_all_splits_come_together(lab):
     (photos / "cut.jpg").write_bytes((photos / "cut.jpg").read_bytes()[:-600])
     with pytest.raises(InputError, match=r"(?s)2 problems.*gone\.jpg.*cut\.jpg"):
         load_dataset("mine_train")
-    findings = Findings()
-    splits = {name: load_dataset(name, findings=findings) for name in ("mine_train", "mine_test")}
+    notes = Notes()
+    splits = {name: load_dataset(name, notes=notes) for name in ("mine_train", "mine_test")}
     with pytest.raises(InputError, match=r"(?s)3 problems.*gone\.jpg.*cut\.jpg.*a\.jpg = a\.jpg"):
-        check_splits(splits, ["mine_train"], findings)
+        check_splits(splits, ["mine_train"], notes)

@@ -15,6 +15,7 @@ from torch import nn
 
 import skinseg_d2
 from skinseg_d2 import Predictor, load_config
+from skinseg_d2.card import ModelCard
 from skinseg_d2.cli import main
 from skinseg_d2.config import framing_of
 from skinseg_d2.data.synthetic import write_synthetic_dataset
@@ -23,7 +24,6 @@ from skinseg_d2.engine.checkpoint import write_checkpoint
 from skinseg_d2.engine.run_folder import RunFolder
 from skinseg_d2.errors import InputError
 from skinseg_d2.inference import export
-from skinseg_d2.inference.card import ModelCard
 from skinseg_d2.inference.onnx_network import CARD_KEY, OnnxNetwork
 from skinseg_d2.layers import DeformConv
 from skinseg_d2.photo.findings import Thresholds

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from skinseg_d2.inference.card import ModelCard
+from skinseg_d2.card import ModelCard
 from skinseg_d2.photo.masks import BoxMask
 from skinseg_d2.photo.read import Photo, read_photo
 from skinseg_d2.photo.segmentation import Region, Segmentation

@@ -16,8 +16,8 @@ from ...photo.read import find_files, photo_size
 from ...photo.rle import compress_runs, encode_rle, rle_runs, with_text_counts
 from ..coco import parse_size, read_json
 from ..drafts import Draft
-from ..findings import Findings, some
 from ..locate import PhotoFolder
+from ..notes import Notes, some
 from ..shapes import Shape, circle_points, parse_shape
 
 # LabelMe's own scripts paint shapes in order, so these erase what was drawn before them.
@@ -25,10 +25,10 @@ ERASERS = ("_background_", "__ignore__")
 OPEN_SHAPES = ("point", "points", "line", "linestrip")
 
 
-def read_labelme(source: Path, photos: PhotoFolder, findings: Findings) -> tuple[list[Draft], list[str]]:
+def read_labelme(source: Path, photos: PhotoFolder, notes: Notes) -> tuple[list[Draft], list[str]]:
     drafts, others = [], []
     for file in find_files(source, [".json"]) if source.is_dir() else [source]:
-        with findings.collect():
+        with notes.collect():
             document = read_json(file)
             if not isinstance(document, dict) or "shapes" not in document:
                 others.append(str(file))
@@ -40,7 +40,7 @@ def read_labelme(source: Path, photos: PhotoFolder, findings: Findings) -> tuple
             except (KeyError, TypeError, ValueError, AttributeError, OSError) as error:
                 raise InputError(f"{file}: a shape is damaged ({error}). Redraw it in LabelMe.") from None
     if others:
-        findings.warnings.append(f"Passed over JSON files that are not LabelMe's: {some(others)}.")
+        notes.warnings.append(f"Passed over JSON files that are not LabelMe's: {some(others)}.")
     return drafts, sorted({name for draft in drafts for name, _ in draft.labels}, key=str.casefold)
 
 

@@ -14,8 +14,8 @@ from ...photo.masks import BoxMask
 from ...photo.read import find_files, open_image, turn_upright
 from ...photo.rle import encode_rle
 from ..drafts import BACKGROUND_NAMES, Draft
-from ..findings import Findings, some
 from ..locate import PhotoFolder
+from ..notes import Notes, some
 from ..parallel import map_photos
 from ..shapes import Shape
 
@@ -28,7 +28,7 @@ _CLASS = re.compile(r"(?:(\d{1,5})|#([0-9a-fA-F]{6}))=(.+)")
 
 
 def read_masks(
-    source: Path, photos: PhotoFolder, classes: Sequence[str], findings: Findings
+    source: Path, photos: PhotoFolder, classes: Sequence[str], notes: Notes
 ) -> tuple[list[Draft], list[str]]:
     """`classes` are names for the values 1, 2…, or `VALUE=name` and `#RRGGBB=name`."""
     names = _parse_classes(classes or ["lesion"])
@@ -54,7 +54,7 @@ def read_masks(
             path, photos.name(path), _instances(file, codes, names, is_binary), stated_size=codes.shape
         )
 
-    return [draft for _, draft in map_photos(read, files, findings, "Reading masks")], list(names.values())
+    return [draft for _, draft in map_photos(read, files, notes, "Reading masks")], list(names.values())
 
 
 def _parse_classes(classes: Sequence[str]) -> dict[int, str]:

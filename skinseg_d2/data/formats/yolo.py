@@ -10,8 +10,8 @@ from ...clinical.table import ENCODINGS
 from ...errors import InputError
 from ...photo.read import find_files
 from ..drafts import Draft
-from ..findings import Findings
 from ..locate import PhotoFolder
+from ..notes import Notes
 from ..shapes import Shape, parse_shape
 
 NAME_FILES = ("classes.txt", "obj.names")
@@ -20,7 +20,7 @@ OTHER_FILES = ("readme", "classes.", "train.", "val.", "valid.", "test.", "licen
 
 
 def read_yolo(
-    source: Path, photos: PhotoFolder, classes: Sequence[str], findings: Findings
+    source: Path, photos: PhotoFolder, classes: Sequence[str], notes: Notes
 ) -> tuple[list[Draft], list[str]]:
     names = dict(enumerate(classes)) or _read_names(source)
     drafts = []
@@ -28,7 +28,7 @@ def read_yolo(
         *folders, name = file.relative_to(source).parts
         if "labels" not in folders and name.lower().startswith(OTHER_FILES):
             continue
-        with findings.collect():
+        with notes.collect():
             stem = "/".join([*("images" if folder == "labels" else folder for folder in folders), file.stem])
             try:
                 path = photos.find_stem(stem)

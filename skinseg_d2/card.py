@@ -3,9 +3,9 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from ..errors import InputError
-from ..photo.findings import Thresholds
-from ..photo.framing import Framing
+from .errors import InputError
+from .photo.findings import Thresholds
+from .photo.framing import Framing
 
 FORMAT_VERSION = 1
 

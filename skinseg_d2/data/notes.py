@@ -13,7 +13,7 @@ logger = logging.getLogger(__name__)
 
 
 @dataclass
-class Findings:
+class Notes:
     """`problems` stop the work; `warnings` do not."""
 
     problems: list[str] = field(default_factory=list)
@@ -27,7 +27,7 @@ class Findings:
         except InputError as error:
             self.problems.append(str(error))
 
-    def extend(self, other: "Findings") -> None:
+    def extend(self, other: "Notes") -> None:
         self.problems += other.problems
         self.warnings += other.warnings
 
