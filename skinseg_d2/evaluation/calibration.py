@@ -13,7 +13,7 @@ from ..photo.labelling import find_lesions, instance_labels, semantic_labels
 from ..photo.segmentation import Segmentation
 from .metrics import confusion, count_lesions, lesion_dice, lesion_figures
 
-SCORES = (0.1, 0.15, 0.2, 0.25, 0.3, 0.35, 0.4, 0.5, 0.6, 0.7)
+SCORES = (0.1, 0.15, 0.2, 0.25, 0.3, 0.35, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
 MIN_AREAS = (0, 4, 8, 16, 24, 32, 48, 64, 96, 128, 192, 256)
 
 
