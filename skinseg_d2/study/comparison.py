@@ -122,7 +122,10 @@ class Comparison:
                 if totals[tone]
             }
 
-        note = "By the typology angle of the true normal skin, which depends on lighting; n counts photos."
+        note = (
+            "By the typology angle of the true normal skin, which depends on lighting. n counts photos; with "
+            "only a few, the interval is far too narrow."
+        )
         return Table.of("Lesion Dice by apparent skin tone", note, self._mean(dice))
 
     def robustness(self) -> Table:

@@ -84,7 +84,7 @@ def _show(cell: tuple[float, ...] | None) -> str:
     if cell is None or math.isnan(cell[0]):
         return MISSING
     value, *ends = (f"{number:.{1 if max(map(abs, cell)) > 1.5 else 3}f}" for number in cell)
-    return f"{value} ({ends[0]} to {ends[1]})" if ends else value
+    return f"{value} ({ends[0]} to {ends[1]})" if ends and cell[1] < cell[2] else value
 
 
 def _rows(table: Table) -> list[dict]:

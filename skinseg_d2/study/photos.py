@@ -24,7 +24,7 @@ from ..photo.tone import apparent_tone
 from .corruptions import CORRUPTIONS
 from .scored_run import ScoredRun
 
-TIMED_PHOTOS, WORST_PHOTOS, SHOWN_SIDE = 8, 6, 320
+TIMED_PHOTOS, WORST_PHOTOS, SHOWN_SIDE = 8, 6, 640
 
 
 @dataclass(frozen=True)
