@@ -73,6 +73,7 @@ class RunFolder:
 
     def write_config(self, cfg: CfgNode) -> None:
         cfg = cfg.clone()
+        cfg.MODEL.ROI_HEADS.NUM_CLASSES = len(cfg.MODEL.CLASS_NAMES)  # for Detectron2's own `build_model`
         if cfg.MODEL.DEVICE in ("auto", default_device()):
             del cfg.MODEL["DEVICE"]  # so that the folder opens on a machine with another
         with atomic_write(self.config_file) as file:

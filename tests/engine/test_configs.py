@@ -33,6 +33,7 @@ def test_config_trains_into_a_folder_that_predicts_after_a_move(config, job, dra
     assert losses(run) and "pixels" in results[test_set]
     assert ("segm" in results[test_set]) == config.startswith("psoriasis")
     assert run.card["test_sets"] == [test_set] and run.card["metrics"] == results
+    assert len(run.card["class_names"]) == load_config(run.folder / "config.yaml").MODEL.ROI_HEADS.NUM_CLASSES
     assert 0 <= run.checkpoint("best")["val_score"] <= 1
 
     predictor = Predictor(run.folder.rename(tmp_path / "moved"), "cpu")

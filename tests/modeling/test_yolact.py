@@ -13,6 +13,7 @@ from skinseg_d2.data.synthetic import write_synthetic_dataset
 from skinseg_d2.engine.configuration import CONFIGS
 from skinseg_d2.engine.hardware import Hardware
 from skinseg_d2.engine.network import TorchNetwork
+from skinseg_d2.errors import InputError
 from skinseg_d2.layers import DeformConv
 from skinseg_d2.modeling import TimmEncoder
 from skinseg_d2.modeling.yolact.anchors import IGNORED, NEGATIVE, box_iou, make_anchors, match
@@ -128,6 +129,11 @@ def test_it_learns_to_find_a_lesion_at_the_size_asked_for(disc):
     assert isinstance(best.pred_boxes, Boxes) and best.pred_classes.item() == 0
     for mask in (best.pred_masks[0], output["sem_seg"].argmax(0) == 1):
         assert (mask & truth).sum() / (mask | truth).sum() > 0.7
+
+
+def test_a_size_that_the_encoder_cannot_keep_is_named():
+    with pytest.raises(InputError, match="multiple of 32, not 100"):
+        tiny("MODEL.TIMM.NAME", "convnext_atto", "INPUT.SIZE", 100)([example([])] * 2)
 
 
 def test_nothing_found_keeps_the_contract():

@@ -108,6 +108,8 @@ class YolactPlusPlus(WindowModel):
         if not self.training:
             return [to_detectron2(*self.scan(item), self.device) for item in batched_inputs]
         outputs = self.run(torch.stack([self._stretch(item["image"]) for item in batched_inputs]))
+        if outputs.class_logits.shape[1] != len(self.anchors):  # ConvNeXt rounds sizes down, ResNets up.
+            raise InputError(f"With this encoder INPUT.SIZE must be a multiple of 32, not {outputs.window}.")
         truths = [item["instances"] for item in batched_inputs]
         targets = self.assigner(truths, outputs.prototypes, outputs.semantic_logits).to(self.device)
         return self.criterion(outputs, targets, self.rescorer)
