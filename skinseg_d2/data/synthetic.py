@@ -12,10 +12,10 @@ from pycocotools import mask as coco_mask
 
 from ..files import write_json
 from ..photo.classes import NORMAL_SKIN
+from ..photo.findings import Size
 from ..photo.masks import BoxMask
 
 Kind = Literal["psoriasis", "acne"]
-Size = tuple[int, int]
 Outline = np.ndarray  # (points, 2): x and y
 
 SKIN_TONES = np.array([(246, 216, 196), (230, 186, 154), (200, 150, 112), (156, 108, 76), (104, 70, 52)])

@@ -37,6 +37,11 @@ def outcomes(matrices: np.ndarray, labels: slice) -> np.ndarray:
     return np.array([hits, found - hits, true - hits, matrices.sum((-2, -1)) - found - true + hits])
 
 
+def outcomes_of_all_classes(matrices: np.ndarray) -> np.ndarray:
+    """The paper's "psoriasis + normal skin": the `outcomes` of the classes, added."""
+    return np.sum([outcomes(matrices, slice(k, k + 1)) for k in range(1, matrices.shape[-1])], axis=0)
+
+
 def scores(counts: np.ndarray) -> dict[str, np.ndarray]:
     """From TP, FP, FN and TN. Over pixels, the paper's F1 is Dice."""
     hits, false, missed, rejected = counts
@@ -64,8 +69,7 @@ def pixel_figures(matrices: np.ndarray, class_names: Sequence[str]) -> dict[str,
     """`<score>/<class>` pooled, and `photo_<score>/<class>` averaged over the photos that have the class."""
     counts = {name: outcomes(matrices, slice(k, k + 1)) for k, name in enumerate(class_names, 1)}
     if len(class_names) > 1:
-        # The paper's "psoriasis + normal skin": the counts of the classes, added.
-        counts[ALL_CLASSES] = np.sum(list(counts.values()), axis=0)
+        counts[ALL_CLASSES] = outcomes_of_all_classes(matrices)
     if count_lesion_classes(class_names) > 1:
         counts[ANY_LESION] = outcomes(matrices, lesion_labels(class_names))
     figures: dict[str, float] = {}

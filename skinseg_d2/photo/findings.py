@@ -11,6 +11,7 @@ from .masks import BoxMask
 Size = tuple[int, int]
 # Probabilities are stored as uint8: a quarter of the memory, and OpenCV's fastest resize.
 CERTAIN = 255
+UNSCALED = np.ones(4)
 
 
 @dataclass(frozen=True)

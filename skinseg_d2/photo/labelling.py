@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from .classes import count_lesion_classes
-from .findings import CERTAIN, Detection, Findings, Size, SoftMask, Thresholds
+from .findings import CERTAIN, UNSCALED, Detection, Findings, Size, SoftMask, Thresholds
 from .masks import BoxMask
 from .segmentation import Region, Segmentation, paint_labels
 from .splitting import split_lesions
@@ -79,7 +79,7 @@ def _distinct_lesions(findings: Findings, lesion_classes: int, min_score: float)
     distinct = {}
     for detection in findings.detections or []:
         if detection.class_index < lesion_classes and detection.score >= min_score:
-            mask = detection.mask.cut(np.ones(4), findings.size)
+            mask = detection.mask.cut(UNSCALED, findings.size)
             own = BoxMask(mask.left, mask.top, mask.pixels & ~taken[mask.slices])
             if own.area > MIN_NEW_SHARE * mask.area:
                 taken[mask.slices] |= own.pixels

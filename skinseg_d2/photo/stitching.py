@@ -7,11 +7,10 @@ from itertools import product
 import cv2
 import numpy as np
 
-from .findings import Detection, Findings, Size, SoftMask
+from .findings import UNSCALED, Detection, Findings, Size, SoftMask
 from .masks import BoxMask, match_masks
 
 SAME_OBJECT_IOU = 0.4
-UNSCALED = np.ones(4)
 # Blending adds in uint16, with this many steps to a uint8 level.
 FIXED_POINT = 256
 

@@ -12,7 +12,7 @@ from ..evaluation.metrics import ratio
 from ..photo.tone import TONES
 from .photos import corrupted, skin_tones
 from .scored_run import SIZES, ScoredRun
-from .statistics import draw_groups, interval
+from .statistics import draw_groups, interval, weighted_mean
 
 Samples = dict[str, np.ndarray]
 
@@ -51,7 +51,10 @@ class Comparison:
                     "figures cannot be compared. Score both on one test set with --eval-only."
                 )
         # The reference's groups serve all arms, so that differences are paired.
-        groups = {run.photos: [record["group"] for record in run.records] for run in self.runs}
+        self.test_sets = {run.photos: run for run in self.runs}
+        groups = {
+            photos: [record["group"] for record in run.records] for photos, run in self.test_sets.items()
+        }
         self.draws = draw_groups([group for names in groups.values() for group in names])
         self.weights = {
             photos: np.array([self.draws[g] for g in names]).T for photos, names in groups.items()
@@ -63,7 +66,7 @@ class Comparison:
             by_run = [measure(run, self.weights[run.photos]) for run in runs]
             rows = dict.fromkeys(row for samples in by_run for row in samples)
             stacks = {row: np.array([samples[row] for samples in by_run if row in samples]) for row in rows}
-            means[arm] = {row: ratio(np.nansum(s, 0), np.isfinite(s).sum(0)) for row, s in stacks.items()}
+            means[arm] = {row: weighted_mean(np.ones(len(s)), s) for row, s in stacks.items()}
         return means
 
     @cached_property
@@ -96,7 +99,7 @@ class Comparison:
         return table
 
     def by_size(self) -> Table:
-        distinct = {run.photos: run for run in self.runs}.values()
+        distinct = self.test_sets.values()
         totals = {
             size: sum(run.by_size(*ends)[:, 1].sum() for run in distinct) for size, ends in SIZES.items()
         }
@@ -110,9 +113,7 @@ class Comparison:
         return Table.of("Lesion recall by size", note, self._mean(recall))
 
     def by_tone(self) -> Table:
-        tones = {
-            photos: np.array(skin_tones(run)) for photos, run in {r.photos: r for r in self.runs}.items()
-        }
+        tones = {photos: np.array(skin_tones(run)) for photos, run in self.test_sets.items()}
         totals = Counter(tone for found in tones.values() for tone in found)
 
         def dice(run: ScoredRun, weights: np.ndarray) -> Samples:

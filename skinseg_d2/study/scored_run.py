@@ -12,7 +12,7 @@ from ..card import ModelCard
 from ..clinical.pasi import area_score, measured_percent
 from ..engine.run_folder import RunFolder
 from ..errors import InputError
-from ..evaluation.metrics import lesion_labels, outcomes, ratio, scores
+from ..evaluation.metrics import lesion_labels, outcomes, outcomes_of_all_classes, ratio, scores
 from ..photo.classes import NORMAL_SKIN
 from .statistics import average_precision, icc, quadratic_kappa, weighted_mean
 
@@ -89,12 +89,11 @@ class ScoredRun:
             figures |= self._paper_figures(weights, key, "instances' pixel")
             by_class = zip(*(record["ranking"] for record in self.records), strict=True)
             precisions = np.array([average_precision(weights, photos) for photos in by_class])
-            figures["mask AP50"] = ratio(np.nansum(precisions, 0), np.isfinite(precisions).sum(0))
+            figures["mask AP50"] = weighted_mean(np.ones(len(precisions)), precisions)
         return figures
 
     def _paper_figures(self, weights: np.ndarray, key: str, prefix: str) -> dict[str, np.ndarray]:
-        labels = range(1, len(self.card.class_names) + 1)
-        found = scores(np.sum([outcomes(self.column(key), slice(k, k + 1)) for k in labels], 0) @ weights.T)
+        found = scores(outcomes_of_all_classes(self.column(key)) @ weights.T)
         return {f"{prefix} {name}": found[name.lower()] for name in ("precision", "recall", "accuracy", "F1")}
 
     def by_size(self, low: float, high: float) -> np.ndarray:
