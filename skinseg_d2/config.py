@@ -86,7 +86,7 @@ def add_skinseg_config(cfg: CfgNode) -> None:
 
     bcp = cfg.BCP = CfgNode()
     bcp.ENABLED = False
-    bcp.METHOD = "bcp"  # or the controls "mean_teacher" (no copy-paste) and "labelled_only"
+    bcp.METHOD = "bcp"  # or the controls "mean_teacher" (no copy-paste), "unimatch" and "labelled_only"
     bcp.LABELLED_FRACTION = 1.0  # the rest of DATASETS.TRAIN is used without its labels
     bcp.SPLIT_SEED = -1  # which groups are labelled; -1 for SEED
     bcp.UNLABELLED_DIR = ""  # a folder of photos with no labels

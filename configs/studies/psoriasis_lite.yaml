@@ -1,7 +1,22 @@
-# The psoriasis paper's comparison for a CPU: the same encoder, augmentation and training time.
-# Make the hold-outs first: skinseg data split datasets/psoriasis --repeats 3
-splits: [psoriasis_run1, psoriasis_run2, psoriasis_run3]
+# The psoriasis paper's experiments for a CPU, on shortened lite recipes. Make the hold-outs first:
+# skinseg data split datasets/psoriasis --repeats 3 --out datasets/psoriasis_holdouts
+config: psoriasis/yolactpp_lite.yaml
+splits: [psoriasis_holdouts_run1, psoriasis_holdouts_run2, psoriasis_holdouts_run3]
 robustness: true
+settings: {INPUT.SIZE: 256, SOLVER.MAX_ITER: 540, TEST.EVAL_PERIOD: 270}
 arms:
-  mask_rcnn: {config: psoriasis/mask_rcnn_lite.yaml}
-  yolactpp: {config: psoriasis/yolactpp_lite.yaml}
+  # The same encoder, augmentation and training time.
+  mask_rcnn: {config: psoriasis/mask_rcnn_lite.yaml, SOLVER.MAX_ITER: 400, TEST.EVAL_PERIOD: 200}
+  yolactpp: {}
+
+  # ConvNeXt has no 3×3 to deform. These two take the same steps.
+  no_dcn:
+    MODEL.TIMM.NAME: mobilenetv4_conv_small.e2400_r224_in1k
+    SOLVER.ENCODER_LR_FACTOR: 0.5
+    against: yolactpp
+  dcn:
+    MODEL.TIMM.NAME: mobilenetv4_conv_small.e2400_r224_in1k
+    MODEL.TIMM.DCN_INTERVAL: 1
+    SOLVER.ENCODER_LR_FACTOR: 0.5
+    SOLVER.OFFSET_LR_FACTOR: 0.1
+    against: no_dcn

@@ -13,6 +13,7 @@ from ..modeling import SkinSegmentor
 from ..modeling.blocks import send
 from .losses import halves_loss, mixed_loss
 from .mixing import paste_both_ways, paste_mask, pseudo_labels
+from .unimatch import unimatch_losses
 
 
 @dataclass
@@ -27,7 +28,7 @@ class Lesson:
 @dataclass
 class Teacher:
     student: SkinSegmentor
-    copy_paste: bool
+    method: str
     box_side: float
     alpha: float
     gamma: float
@@ -43,7 +44,7 @@ class Teacher:
         bcp = cfg.BCP
         return cls(
             student,
-            copy_paste=bcp.METHOD == "bcp",
+            method=bcp.METHOD,
             box_side=bcp.BOX_SIDE,
             alpha=bcp.ALPHA,
             gamma=bcp.GAMMA,
@@ -67,11 +68,15 @@ class Teacher:
             stack(labelled, "sem_seg"),
             stack(unlabelled, "image"),
         )
+        weak = stack(unlabelled, "weak_image") if self.strong_view else others
         with torch.no_grad():
-            guesses = self.model.logits(stack(unlabelled, "weak_image") if self.strong_view else others)
+            guesses = self.model.logits(weak)
             pseudo = pseudo_labels(guesses, images.shape[-1], self.threshold)
 
-        if not self.copy_paste:
+        if self.method == "unimatch":
+            losses = unimatch_losses(self.student, images, labels, weak, others, guesses, self.box_side)
+            return losses, Lesson(others, pseudo, pseudo)
+        if self.method == "mean_teacher":
             direct, taught = self.student.logits(torch.cat([images, others])).chunk(2)
             losses = {
                 "loss_labelled": halves_loss(direct, labels),

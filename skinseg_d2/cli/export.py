@@ -13,10 +13,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="PHOTO_OR_FOLDER",
         help="check the export on these, not on the run's val photos",
     )
+    parser.add_argument("--int8", action="store_true", help="smaller and faster, if Dice on val holds")
 
 
 def run(args: argparse.Namespace) -> int:
     from ..inference.export import export_run
 
-    print(export_run(args.run_dir, args.out, args.photos))
+    print(export_run(args.run_dir, args.out, args.photos, args.int8))
     return 0

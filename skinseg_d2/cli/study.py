@@ -5,10 +5,13 @@ from pathlib import Path
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("study", type=Path, metavar="STUDY.yaml", help="a path, or a bundled study's name")
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="give it again to go on")
+    parser.add_argument(
+        "--jobs", type=int, metavar="N", help="runs at a time (default: one for each GPU, or else each core)"
+    )
 
 
 def run(args: argparse.Namespace) -> int:
     from ..study.runner import run_study
 
-    print(f"Open {run_study(args.study, args.out)}")
+    print(f"Open {run_study(args.study, args.out, args.jobs)}")
     return 0

@@ -52,18 +52,12 @@ def register_datasets() -> None:
             _discovered[name] = file
 
 
-def load_dataset(name: str, label_frame: str = "auto", notes: Notes | None = None) -> CocoDataset:
-    """The dataset registered as `name`, here or by Detectron2's `register_coco_instances`.
-
-    Given `notes`, problems with single photos go there, for `check_splits` to raise with all the others.
-    """
+def load_dataset(name: str, label_frame: str = "auto") -> CocoDataset:
+    """The dataset registered as `name`, here or by Detectron2's `register_coco_instances`."""
     dataset, found = _read_registered(name, label_frame)
-    if notes is not None:
-        notes.extend(found)
-    else:
-        if found.problems:  # The run stops here, so this is the time to name truncated photos too.
-            fingerprint_all([photo.path for photo in dataset.photos], found)
-        found.report()
+    if found.problems:  # The run stops here, so this is the time to name truncated photos too.
+        fingerprint_all([photo.path for photo in dataset.photos], found)
+    found.report()
     found.warnings.clear()  # They are cached with the dataset, and once is enough.
     return dataset
 

@@ -2,7 +2,8 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from itertools import combinations
 from pathlib import Path
 
@@ -17,11 +18,19 @@ from .notes import Notes, some
 _SOUNDS_HEALTHY = re.compile(r"^skin$|(?<![a-z])(normal|healthy|unaffected|non_?lesion)")
 
 
-def check_splits(splits: Mapping[str, CocoDataset], train: Sequence[str], notes: Notes | None = None) -> None:
-    """Raise one InputError with every problem in `splits`, of which those named in `train` are trained on."""
+def check_splits(
+    splits: Mapping[str, CocoDataset],
+    train: Sequence[str],
+    notes: Notes | None = None,
+    val: Sequence[str] = (),
+) -> None:
+    """Raise one InputError with every problem in `splits`, of which those named in `train` are trained on.
+
+    Without `val`, the ends of their names tell val from test.
+    """
     notes = notes or Notes()
     paths = [photo.path for dataset in splits.values() for photo in dataset.photos]
-    inspect_splits(splits, train, fingerprint_all(paths, notes), notes)
+    inspect_splits(splits, train, fingerprint_all(paths, notes), notes, val)
     notes.report()
 
 
@@ -30,11 +39,13 @@ def inspect_splits(
     train: Sequence[str],
     fingerprints: Mapping[Path, Fingerprint],
     notes: Notes,
+    val: Sequence[str] = (),
 ) -> None:
     """Add what is wrong with the classes, and whatever crosses between splits, to `notes`."""
     _inspect_classes(splits, train, notes)
-    _inspect_photos(splits, train, fingerprints, notes)
-    _inspect_groups(splits, train, fingerprints, notes)
+    must_differ = partial(_must_differ, train, val)
+    _inspect_photos(splits, must_differ, fingerprints, notes)
+    _inspect_groups(splits, must_differ, fingerprints, notes)
 
 
 def _inspect_classes(splits: Mapping[str, CocoDataset], train: Sequence[str], notes: Notes) -> None:
@@ -70,16 +81,17 @@ def _inspect_classes(splits: Mapping[str, CocoDataset], train: Sequence[str], no
             )
 
 
-def _must_differ(first: str, second: str, train: Sequence[str]) -> bool:
+def _must_differ(train: Sequence[str], val: Sequence[str], first: str, second: str) -> bool:
     """Training sets may overlap, and so may two test sets; val picks the model, so it may not meet test."""
-    if first in train or second in train:
-        return (first in train) != (second in train)
+    for seen in (train, val):
+        if first in seen or second in seen:
+            return (first in seen) != (second in seen)
     return {role[1] for role in map(split_role, (first, second)) if role} == {"val", "test"}
 
 
 def _inspect_photos(
     splits: Mapping[str, CocoDataset],
-    train: Sequence[str],
+    must_differ: Callable[[str, str], bool],
     fingerprints: Mapping[Path, Fingerprint],
     notes: Notes,
 ) -> None:
@@ -96,7 +108,7 @@ def _inspect_photos(
             if len(members) > 1:
                 repeats[split].append(f"({some(members, 3)})")
         for first, second in combinations(names, 2):
-            if _must_differ(first, second, train):
+            if must_differ(first, second):
                 (leaks if is_same else alike)[first, second].append(f"{names[first][0]} = {names[second][0]}")
     notes.problems += [
         f"{first} and {second} hold the same photo: {some(list(dict.fromkeys(pairs)), 50)}. Scores would "
@@ -115,7 +127,7 @@ def _inspect_photos(
 
 def _inspect_groups(
     splits: Mapping[str, CocoDataset],
-    train: Sequence[str],
+    must_differ: Callable[[str, str], bool],
     fingerprints: Mapping[Path, Fingerprint],
     notes: Notes,
 ) -> None:
@@ -129,7 +141,7 @@ def _inspect_groups(
                 groups[split][group] = photo.name  # A whole photo whose tiles are here too.
     for first, second in combinations(splits, 2):
         shared = sorted(groups[first].keys() & groups[second].keys())
-        if shared and _must_differ(first, second, train):
+        if shared and must_differ(first, second):
             pairs = [f"{group} ({groups[first][group]} and {groups[second][group]})" for group in shared]
             notes.problems.append(
                 f"{first} and {second} hold the same patient or source photo: group {some(pairs, 50)}. Split "

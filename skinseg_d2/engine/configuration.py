@@ -186,7 +186,7 @@ def _check_values(cfg: CfgNode) -> None:
         "DATASETS.LABEL_FRAME": ["auto", "upright", "raw"],
         "SOLVER.OPTIMIZER": ["sgd", "adamw"],
         "SOLVER.LR_SCHEDULER_NAME": ["WarmupMultiStepLR", "WarmupCosineLR"],
-        "BCP.METHOD": ["bcp", "mean_teacher", "labelled_only"],
+        "BCP.METHOD": ["bcp", "mean_teacher", "unimatch", "labelled_only"],
     }
     for key, allowed in choices.items():
         if values[key] not in allowed:

@@ -55,9 +55,7 @@ def prepare_training_data(cfg: CfgNode) -> TrainingData:
         with notes.collect():
             splits[folder] = CocoDataset((), unlabelled_folder(Path(folder)))
     train = [*cfg.DATASETS.TRAIN, *([folder] if folder else [])]
-    check_splits(splits, train if set(train) <= splits.keys() else [], notes)
-    if cfg.DATASETS.VAL and cfg.DATASETS.TEST:  # That check knows these two only by their names' endings.
-        _refuse_leaks(splits, [*train, *cfg.DATASETS.VAL])
+    check_splits(splits, train if set(train) <= splits.keys() else [], notes, cfg.DATASETS.VAL)
 
     cfg.MODEL.CLASS_NAMES = class_names_of(cfg.DATASETS.TRAIN, cfg.DATASETS.LABEL_FRAME)
     labelled, unlabelled = photos_of(cfg, "TRAIN"), splits[folder].photos if folder else []

@@ -11,6 +11,7 @@ from timm.layers import BatchNormAct2d
 from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_weights
 
+from ..layers.convnext import RowBlock
 from ..layers.deform_conv import DeformConv
 from ..layers.winograd import WinogradConv, pays_off
 from ..modeling import YolactPlusPlus
@@ -34,7 +35,9 @@ class TorchNetwork:
         hardware.place(self.model)
         _fold_batch_norms(self, torch.zeros(1, 3, window, window, dtype=torch.uint8))
         for name, module in list(self.model.named_modules()):
-            if hardware.dtype != torch.float32 and isinstance(module, nn.Conv2d | nn.Linear | DeformConv):
+            if isinstance(module, RowBlock):
+                module.fold_scale()
+            elif hardware.dtype != torch.float32 and isinstance(module, nn.Conv2d | nn.Linear | DeformConv):
                 module.to(hardware.dtype)  # once, where autocast would do it on every call
             elif hardware.device.type == "cpu" and pays_off(module):
                 self.model.set_submodule(name, WinogradConv(module))

@@ -21,7 +21,6 @@ from ..files import write_json
 from ..photo.classes import NORMAL_SKIN
 from ..photo.framing import Network
 from ..photo.labelling import segment
-from ..photo.read import read_photo
 from ..photo.segmentation import Segmentation
 
 Figures = dict[str, dict[str, float | None]]
@@ -37,7 +36,7 @@ def score_dataset(
     instances = InstanceAPEvaluator(dataset, card.class_names)
     evaluators = DatasetEvaluators([label_maps, instances])
     photos = my_share(dataset.photos)
-    inputs = [[{"image_id": photo.id, "file_name": photo.path, "size": photo.size}] for photo in photos]
+    inputs = [[{"image_id": photo.id, "file_name": photo.path}] for photo in photos]
     results = (
         inference_on_dataset(partial(_find, card, network), inputs, evaluators)
         if inputs
@@ -64,8 +63,7 @@ def score_dataset(
 
 
 def _find(card: ModelCard, network: Network, batch: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    photos = (read_photo(item["file_name"], card.framing.working_size(item["size"])) for item in batch)
-    return [{"findings": card.framing.scan(photo.pixels, photo.size, network)} for photo in photos]
+    return [{"findings": card.framing.scan_file(item["file_name"], network)} for item in batch]
 
 
 def _measure(card: ModelCard, network: Network, pixels: np.ndarray) -> Segmentation:

@@ -3,10 +3,12 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
 from ..card import ModelCard
+from ..data.dataset import LabelledPhoto
 from ..engine.configuration import load_config
 from ..engine.datasets import photos_of
 from ..engine.run_folder import RunFolder
@@ -15,21 +17,38 @@ from ..evaluation.metrics import confusion, lesion_dice
 from ..photo.findings import Findings
 from ..photo.framing import Network
 from ..photo.labelling import instance_labels, segment
-from ..photo.read import photo_size, read_photo
+from ..photo.segmentation import paint_labels
 
 MAX_PHOTOS = 64
 
+T = TypeVar("T")
 
-def spread(photos: list[Path]) -> list[Path]:
-    """At most MAX_PHOTOS, from all over the list."""
-    count = min(len(photos), MAX_PHOTOS)
+
+def spread(photos: Sequence[T], most: int = MAX_PHOTOS) -> list[T]:
+    """From all over the list."""
+    count = min(len(photos), most)
     return [photos[place * len(photos) // count] for place in range(count)]
 
 
-def val_photos(run: RunFolder) -> list[Path]:
+def labelled_val_photos(run: RunFolder) -> list[LabelledPhoto]:
     if photos := photos_of(load_config(run.config_file), "VAL"):
-        return spread([photo.path for photo in photos])
+        return photos
     raise InputError(f"{run.path} was trained with no DATASETS.VAL.")
+
+
+def val_photos(run: RunFolder) -> list[Path]:
+    return [photo.path for photo in spread(labelled_val_photos(run))]
+
+
+def true_dice(card: ModelCard, network: Network, photos: Sequence[LabelledPhoto]) -> float:
+    """The pooled lesion Dice of `network` against the photos' labels."""
+    names, matrices = card.class_names, []
+    for photo in photos:
+        labels = segment(
+            card.framing.scan_file(photo.path, network), photo.size, names, card.thresholds
+        ).labels
+        matrices.append(confusion(paint_labels(photo.regions(names), photo.size), labels, len(names)))
+    return lesion_dice(np.array(matrices), names)
 
 
 def lesion_agreement(
@@ -38,10 +57,7 @@ def lesion_agreement(
     """The Dice between their lesion pixels, pooled over `photos`, for each map in which either marks any."""
     matrices = defaultdict(list)
     for path in photos:
-        photo = read_photo(path, card.framing.working_size(photo_size(path)))
-        one, other = (
-            _maps(card, card.framing.scan(photo.pixels, photo.size, network)) for network in (first, second)
-        )
+        one, other = (_maps(card, card.framing.scan_file(path, network)) for network in (first, second))
         for name in one:
             matrices[name].append(confusion(one[name], other[name], len(card.class_names)))
     dice = {name: lesion_dice(np.array(counts), card.class_names) for name, counts in matrices.items()}

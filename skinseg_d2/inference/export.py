@@ -5,13 +5,14 @@ import io
 import json
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..requirements import require_detectron2
 
 require_detectron2()
 
+import numpy as np
 import onnx
 import torch
 from torch import Tensor, nn
@@ -23,12 +24,16 @@ from ..engine.run_folder import RunFolder
 from ..errors import InputError
 from ..files import atomic_write
 from ..modeling.window_model import WindowModel
+from ..photo.findings import Findings
 from ..photo.read import find_photos
-from .agreement import lesion_agreement, spread, val_photos
+from .agreement import labelled_val_photos, lesion_agreement, spread, true_dice, val_photos
 from .onnx_network import CARD_KEY, INPUT, SUFFIX, OnnxNetwork
+from .quantise import to_int8
 
 OPSET = 17
 MIN_DICE = 0.99
+MAX_INT8_FALL = 0.005
+CALIBRATION_PHOTOS = 32
 
 
 @dataclass(frozen=True)
@@ -36,16 +41,20 @@ class Exported:
     path: Path
     photos: int
     dice: dict[str, float]
+    int8_change: float | None = None
 
     def __str__(self) -> str:
         figures = ", ".join(f"{value:.4f} ({name})" for name, value in self.dice.items())
+        change = "" if self.int8_change is None else f" On val, int8 changes Dice by {self.int8_change:+.4f}."
         return (
             f"Wrote {self.path}, {self.path.stat().st_size / 1e6:.1f} MB. "
-            f"Lesion Dice against PyTorch on {self.photos} photos: {figures}."
+            f"Lesion Dice against PyTorch on {self.photos} photos: {figures}.{change}"
         )
 
 
-def export_run(folder: Path, out: Path | None = None, photos: Sequence[Path] = ()) -> Exported:
+def export_run(
+    folder: Path, out: Path | None = None, photos: Sequence[Path] = (), int8: bool = False
+) -> Exported:
     """Writes `out`, or `model.onnx` in the run folder. `photos`, files or folders, stand in for val."""
     run, out = RunFolder(folder), out or folder / f"model{SUFFIX}"
     if out.suffix.lower() != SUFFIX or out.is_dir():
@@ -56,7 +65,9 @@ def export_run(folder: Path, out: Path | None = None, photos: Sequence[Path] = (
             f"{folder} holds a Mask R-CNN, and only YOLACT++ and the semantic model export. "
             "Predict from the run folder instead."
         )
-    checked = _photos_to_check(run, photos)
+    if int8 and photos:
+        raise InputError("--int8 is calibrated and checked on the run's val set. Leave out --photos.")
+    checked = val_photos(run) if int8 else _photos_to_check(run, photos)
     network = TorchNetwork(
         model, Hardware.choose("cpu", "float32"), card.framing.window, card.thresholds.score
     )
@@ -72,9 +83,34 @@ def export_run(folder: Path, out: Path | None = None, photos: Sequence[Path] = (
             f"{out} was not written: its lesions agree with PyTorch's to Dice {min(dice.values()):.4f}, "
             f"under {MIN_DICE}. Predict from the run folder instead."
         )
+    change = None
+    if int8:
+        exported = quantise(exported, card, spread(checked, CALIBRATION_PHOTOS))
+        val, small = labelled_val_photos(run), OnnxNetwork(exported, str(out))
+        change = true_dice(card, small, val) - true_dice(card, network, val)
+        if not change > -MAX_INT8_FALL:
+            raise InputError(
+                f"{out} was not written: int8 lowers Dice on val by {-change:.4f}, and the limit is "
+                f"{MAX_INT8_FALL}. Export without --int8."
+            )
+        dice = lesion_agreement(card, network, small, checked)
     with atomic_write(out) as file:
         file.write(exported)
-    return Exported(out, len(checked), dice)
+    return Exported(out, len(checked), dice, change)
+
+
+def quantise(exported: bytes, card: ModelCard, photos: Sequence[Path]) -> bytes:
+    """Calibrated on windows of `photos`. Its name says int8, as the card's figures are float32's."""
+    network, windows = OnnxNetwork(exported, card.name), []
+
+    def keep(batch: np.ndarray) -> list[Findings]:
+        windows.append(batch[len(batch) // 2].copy())
+        return network(batch)
+
+    for path in photos:
+        card.framing.scan_file(path, keep)
+    graph = to_int8(exported, spread(windows, 2 * CALIBRATION_PHOTOS))
+    return _with_card(graph, replace(card, name=f"{card.name} (int8)"))
 
 
 def _photos_to_check(run: RunFolder, given: Sequence[Path]) -> list[Path]:
@@ -119,7 +155,11 @@ def to_onnx(network: TorchNetwork, card: ModelCard) -> bytes:
             opset_version=OPSET,
             dynamo=False,
         )
-    exported = onnx.load_from_string(file.getvalue())
+    return _with_card(file.getvalue(), card)
+
+
+def _with_card(graph: bytes, card: ModelCard) -> bytes:
+    exported = onnx.load_from_string(graph)
     onnx.helper.set_model_props(exported, {CARD_KEY: json.dumps(card.to_json())})
     onnx.checker.check_model(exported)
     return exported.SerializeToString()

@@ -1,8 +1,11 @@
 """An exported model in ONNX Runtime: windows in, findings out, with no torch."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
+import cv2
 import numpy as np
 
 from ..card import ModelCard
@@ -18,6 +21,7 @@ FATAL_ONLY = 4
 class OnnxNetwork:
     def __init__(self, model: bytes, source: str) -> None:
         """`source` names the file in messages."""
+        self.model, self.source = model, source
         self.session = _open_session(model, source)
         self.card = _read_card(self.session, source)
         self.output_names = [output.name for output in self.session.get_outputs()]
@@ -31,16 +35,29 @@ class OnnxNetwork:
             for arrays in outputs
         ]
 
+    @contextmanager
+    def sharing_cores(self, threads: int) -> Iterator[None]:
+        """Divides the cores among `threads` callers, as `TorchNetwork` does."""
+        whole = self.session
+        if threads > 1:
+            self.session = _open_session(self.model, self.source, max(cv2.getNumberOfCPUs() // threads, 1))
+        try:
+            yield
+        finally:
+            self.session = whole
 
-def _open_session(model: bytes, source: str) -> Any:
+
+def _open_session(model: bytes, source: str, cores: int = 0) -> Any:
+    """With no `cores`, on all of them."""
     try:
         import onnxruntime
     except ModuleNotFoundError:
         raise InputError(f"{source} needs ONNX Runtime: `pip install onnxruntime`.") from None
     options = onnxruntime.SessionOptions()
     options.log_severity_level = FATAL_ONLY
-    # Its waiting threads would otherwise spin on the cores that decode and write photos.
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    options.intra_op_num_threads = cores
+    # Between windows, its waiting threads would otherwise spin on the cores that decode and write photos.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
     try:
         return onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"], enable_fallback=False)
     except Exception:  # ONNX Runtime's errors share no narrower base.

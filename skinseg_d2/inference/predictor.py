@@ -1,7 +1,7 @@
 """One photo in, its label map and lesions out."""
 
 import os
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 import numpy as np
@@ -48,7 +48,7 @@ class Predictor:
     def sharing_cores(self, threads: int) -> AbstractContextManager:
         """For calling this predictor from that many new threads at once."""
         if isinstance(self.network, OnnxNetwork):
-            return nullcontext()  # Its calls already share one pool.
+            return self.network.sharing_cores(threads)
         from ..engine.hardware import sharing_cores
 
         return sharing_cores(threads)

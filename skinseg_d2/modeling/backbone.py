@@ -13,6 +13,7 @@ from detectron2.modeling.backbone.fpn import LastLevelMaxPool
 from torch import Tensor, nn
 
 from ..errors import InputError, did_you_mean
+from ..layers.convnext import RowBlock
 from ..layers.deform_conv import DeformConv
 from .tracing import trace_calls
 
@@ -44,6 +45,9 @@ class TimmEncoder(Backbone):
         self._out_feature_channels = dict(
             zip(self._out_features, self.body.feature_info.channels(), strict=True)
         )
+        for path, module in list(self.body.named_modules()):
+            if RowBlock.fits(module):
+                self.body.set_submodule(path, RowBlock(module))
         if dcn_interval:
             self._make_deformable(dcn_interval)
 

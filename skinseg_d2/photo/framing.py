@@ -3,11 +3,13 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
 import cv2
 import numpy as np
 
 from .findings import Findings, Size
+from .read import photo_size, read_photo
 from .stitching import stitch
 
 # RGB windows (B, S, S, 3) in, the findings of each out.
@@ -52,6 +54,11 @@ class Framing:
             return network(working[None])[0]
         corners = [(top, left) for top in tops for left in lefts]
         return stitch(self._scan_tiles(working, corners, network), tops, lefts, self.window)
+
+    def scan_file(self, path: Path, network: Network) -> Findings:
+        """Decodes no more of the photo than the network needs."""
+        photo = read_photo(path, self.working_size(photo_size(path)))
+        return self.scan(photo.pixels, photo.size, network)
 
     def _scan_tiles(self, working: np.ndarray, corners: list[Size], network: Network) -> Iterator[Findings]:
         side, batch = self.window, max(PIXELS_PER_BATCH // self.window**2, 1)

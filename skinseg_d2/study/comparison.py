@@ -80,15 +80,17 @@ class Comparison:
         )
         return Table.of("Figures", note, self.samples)
 
-    def differences(self) -> Table:
-        base = self.samples[self.reference]
-        paired = {
-            arm: {row: values - base[row] for row, values in samples.items() if row in base}
-            for arm, samples in self.samples.items()
-            if arm != self.reference
-        }
+    def differences(self, references: Mapping[str, str]) -> list[Table]:
+        """A table for each arm that others are set against: the first, unless `references` names another."""
+        paired: dict[str, dict[str, Samples]] = {}
+        for arm, samples in self.samples.items():
+            if (other := references.get(arm, self.reference)) != arm:
+                base = self.samples[other]
+                paired.setdefault(other, {})[arm] = {
+                    row: values - base[row] for row, values in samples.items() if row in base
+                }
         note = "Paired on the same resampled groups. An interval that holds 0 settles nothing."
-        return Table.of(f"Differences from {self.reference}", note, paired)
+        return [Table.of(f"Differences from {other}", note, arms) for other, arms in paired.items()]
 
     def single_runs(self) -> Table:
         table = Table("Lesion Dice of each run", "The spread over splits and seeds.")

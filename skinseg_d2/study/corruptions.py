@@ -1,9 +1,16 @@
 """Faults of real photos. Blur follows the size of the photo, so it means the same at any resolution."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from itertools import cycle, islice
 
 import cv2
 import numpy as np
+
+from ..photo.findings import Size
+from ..photo.framing import resize
+
+MOSAIC, MOSAIC_SIZE = "3000×4000 mosaics of four", (3000, 4000)
+QUARTER = MOSAIC_SIZE[0] // 2, MOSAIC_SIZE[1] // 2
 
 
 def _noise(pixels: np.ndarray) -> np.ndarray:
@@ -24,3 +31,18 @@ CORRUPTIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "dim light": lambda pixels: cv2.transform(pixels, 0.6 * np.eye(3)),
     "warm light": lambda pixels: cv2.transform(pixels, np.diag([1.1, 1, 0.8])),
 }
+
+
+def make_mosaic(photos: Sequence[np.ndarray]) -> np.ndarray:
+    """Up to four photos in reading order, each stretched over a quarter; fewer are repeated."""
+    a, b, c, d = (resize(pixels, QUARTER) for pixels in islice(cycle(photos), 4))
+    return np.vstack([np.hstack([a, b]), np.hstack([c, d])])
+
+
+def quarters_of(labels: np.ndarray, sizes: Sequence[Size]) -> list[np.ndarray]:
+    """A mosaic's label map as those of its photos, which have `sizes`."""
+    quarters = (quarter for row in np.vsplit(labels, 2) for quarter in np.hsplit(row, 2))
+    return [
+        cv2.resize(quarter, size[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+        for quarter, size in zip(quarters, sizes, strict=False)
+    ]

@@ -30,31 +30,37 @@ def compare_folders(folders: Sequence[Path], dataset: str | None, out: Path, rob
     if len(set(names)) < len(names):
         names = list(map(str, folders))
     arms = {name: [ScoredRun.read(folder, dataset)] for name, folder in zip(names, folders, strict=True)}
-    return write_comparison(arms, out, robustness)
+    return write_comparison(arms, out, robustness, {})
 
 
-def write_comparison(arms: Mapping[str, Sequence[ScoredRun]], out: Path, robustness: bool) -> Path:
-    """Returns the page. The first arm is the reference for differences."""
+def write_comparison(
+    arms: Mapping[str, Sequence[ScoredRun]], out: Path, robustness: bool, references: Mapping[str, str]
+) -> Path:
+    """Returns the page. Differences are from the first arm, or from the one that `references` names."""
     comparison = Comparison(arms)
     has_skin = NORMAL_SKIN in comparison.runs[0].card.class_names
-    tables = [comparison.figures(), comparison.differences(), comparison.single_runs(), comparison.by_size()]
+    tables = [comparison.figures(), *comparison.differences(references)]
+    tables += [comparison.single_runs(), comparison.by_size()]
     first_runs = {arm: runs[0] for arm, runs in arms.items()}
     worst, left_out = [], ""
     try:
         for run in comparison.runs:
             scored_photos(run)
-    except InputError as error:
+    except InputError:
         if robustness:
             raise
-        left_out = f"Speed, skin tones and the worst photos are left out: {error.args[0].split(' Looked')[0]}"
+        left_out = f"Speed, skin tones and the worst photos are left out: {run.dataset} is not at hand."
     else:
         tables += [comparison.by_tone()] if has_skin else []
         tables += [comparison.robustness()] if robustness else []
-        speeds = {arm: (speed,) for arm, speed in frames_per_second(first_runs).items()}
+        speeds: dict[str, dict[str, tuple[float, ...]]] = {
+            row: {arm: (speed,) for arm, speed in by_arm.items()}
+            for row, by_arm in frames_per_second(first_runs, robustness).items()
+        }
         note = (
             "From decoded photos to label maps, on the computer that made this page, the arms taking turns."
         )
-        tables.append(Table("Speed", note, {"frames a second": dict(speeds)}))
+        tables.append(Table("Speed", note, speeds))
         worst = worst_photos(first_runs)
     tables = [table for table in tables if table.cells]
 

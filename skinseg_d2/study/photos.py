@@ -1,6 +1,7 @@
 """The parts of a comparison that need the test photos themselves."""
 
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -8,12 +9,11 @@ import numpy as np
 
 from ..bench.measure import time_in_turn
 from ..data.catalog import load_dataset
-from ..data.dataset import CocoDataset, LabelledPhoto
+from ..data.dataset import LabelledPhoto
 from ..engine.configuration import load_config
 from ..engine.run_folder import RunFolder
 from ..errors import InputError
-from ..evaluation import LabelMapEvaluator
-from ..evaluation.metrics import lesion_labels, outcomes
+from ..evaluation.metrics import confusion, lesion_labels, outcomes
 from ..inference.predictor import Predictor
 from ..photo.classes import NORMAL_SKIN
 from ..photo.draw import draw_overlay
@@ -21,7 +21,7 @@ from ..photo.framing import resize
 from ..photo.read import Photo, read_photo
 from ..photo.segmentation import paint_labels
 from ..photo.tone import apparent_tone
-from .corruptions import CORRUPTIONS
+from .corruptions import CORRUPTIONS, MOSAIC, MOSAIC_SIZE, make_mosaic, quarters_of
 from .scored_run import ScoredRun
 
 TIMED_PHOTOS, WORST_PHOTOS, SHOWN_SIDE = 8, 6, 640
@@ -55,28 +55,45 @@ def skin_tones(run: ScoredRun) -> list[str | None]:
     return tones
 
 
-def frames_per_second(runs: Mapping[str, ScoredRun]) -> dict[str, float]:
+def frames_per_second(runs: Mapping[str, ScoredRun], robustness: bool) -> dict[str, dict[str, float]]:
     """From decoded photos to label maps and lesions, the arms taking turns."""
     photos = [read_photo(photo.path) for photo in scored_photos(next(iter(runs.values())))[:TIMED_PHOTOS]]
+    speeds = {"frames a second": _time(runs, photos)}
+    if robustness and all(map(_takes_mosaics, runs.values())):
+        mosaic = Photo(make_mosaic([photo.pixels for photo in photos[:4]]), MOSAIC_SIZE)
+        speeds[f"frames a second, {MOSAIC}"] = _time(runs, [mosaic])
+    return speeds
 
+
+def _takes_mosaics(run: ScoredRun) -> bool:
+    """A model of tiles expects skin at the scale that it was trained on."""
+    return not run.card.framing.tile_height
+
+
+def _time(runs: Mapping[str, ScoredRun], photos: Sequence[Photo]) -> dict[str, float]:
     def measure(predictor: Predictor) -> None:
         for photo in photos:
             predictor(photo)
 
-    work = {arm: partial(measure, Predictor(run.folder)) for arm, run in runs.items()}
+    work = {arm: partial(measure, run.predictor) for arm, run in runs.items()}
     return {arm: len(photos) / seconds for arm, seconds in time_in_turn(work, repeats=3).items()}
 
 
 def corrupted(run: ScoredRun) -> dict[str, ScoredRun]:
-    """The run scored again under each corruption, at its own thresholds."""
-    predictor, photos = Predictor(run.folder), scored_photos(run)
-    evaluator = LabelMapEvaluator(CocoDataset(run.card.class_names, photos), thresholds=run.card.thresholds)
-    records: dict[str, list] = {name: [] for name in CORRUPTIONS}
-    for photo in photos:
-        pixels = read_photo(photo.path).pixels
-        for name, corrupt in CORRUPTIONS.items():
-            records[name].append(evaluator.record(photo, predictor.find(Photo(corrupt(pixels), photo.size))))
-    return {name: replace(run, records=found) for name, found in records.items()}
+    """The run's pixel counts under each corruption, and in mosaics, at its own thresholds."""
+    # Not `run.predictor`: a study would then hold the models of all its runs at once.
+    predictor, photos, names = Predictor(run.folder), scored_photos(run), run.card.class_names
+    records: dict[str, list] = defaultdict(list)
+    for first in range(0, len(photos), 4):
+        four = [read_photo(photo.path).pixels for photo in photos[first : first + 4]]
+        found = {name: [predictor(change(p)).labels for p in four] for name, change in CORRUPTIONS.items()}
+        if _takes_mosaics(run):
+            found[MOSAIC] = quarters_of(predictor(make_mosaic(four)).labels, [p.shape[:2] for p in four])
+        truths = [paint_labels(photo.regions(names), photo.size) for photo in photos[first : first + 4]]
+        for name, maps in found.items():
+            pairs = zip(truths, maps, strict=True)
+            records[name] += [{"confusion": confusion(*pair, len(names))} for pair in pairs]
+    return {name: replace(run, records=counts) for name, counts in records.items()}
 
 
 def worst_photos(runs: Mapping[str, ScoredRun]) -> list[WorstPhoto]:
@@ -85,7 +102,7 @@ def worst_photos(runs: Mapping[str, ScoredRun]) -> list[WorstPhoto]:
     for run in runs.values():
         counts = outcomes(run.column("confusion"), lesion_labels(run.card.class_names))
         wrong += (counts[1] + counts[2]) / counts.sum(0)
-    predictors = [Predictor(run.folder) for run in runs.values()]
+    predictors = [run.predictor for run in runs.values()]
     photos, names, worst = scored_photos(run), run.card.class_names, []
     for index in np.argsort(-wrong)[:WORST_PHOTOS]:
         labelled, photo = photos[index], read_photo(photos[index].path)

@@ -28,6 +28,7 @@ class PlannedRun:
 class Study:
     runs: list[PlannedRun]
     robustness: bool
+    references: dict[str, str]  # the arm that each is compared with, where that is not the first
 
 
 def read_study(file: Path) -> Study:
@@ -53,6 +54,11 @@ def read_study(file: Path) -> Study:
                 f"{file}: {', '.join(names)} must differ, and hold only letters, digits and ._+-"
             )
 
+    references = {arm: own.pop("against") for arm, own in arms.items() if "against" in own}
+    for arm, other in references.items():
+        if other == arm or other not in arms:
+            raise InputError(f"{file}: {arm} is `against` {other}, which is no other arm of the study.")
+
     runs = []
     for split, seed, (arm, own) in product(splits, seeds, arms.items()):
         settings = shared | own | {"SEED": seed}
@@ -68,7 +74,7 @@ def read_study(file: Path) -> Study:
         runs.append(PlannedRun(arm, f"{split}_seed{seed}".lstrip("_"), cfg))
     if not runs:
         raise InputError(f"{file} has no arm, split or seed to run.")
-    return Study(runs, robustness)
+    return Study(runs, robustness, references)
 
 
 def _entries(node: Any, file: Path) -> dict[str, Any]:

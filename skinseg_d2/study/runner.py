@@ -1,4 +1,4 @@
-"""Running a study's runs through the ordinary trainer, one on each GPU at a time."""
+"""Running a study's runs through the ordinary trainer, several at a time."""
 
 import os
 import re
@@ -24,6 +24,10 @@ from .plan import PlannedRun, read_study
 from .scored_run import ScoredRun
 
 POLL_SECONDS = 0.2
+BYTES_PER_RUN = 4 * 2**30
+
+# The environment variables that give a run its GPU or its share of the cores.
+Slot = dict[str, str]
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +71,7 @@ class Job:
         logged = re.findall(rb'"iteration": (\d+)', log.read_bytes()) if log.exists() else []
         return int(logged[-1]) + 1 if logged else 0
 
-    def start(self, gpu: str | None) -> subprocess.Popen:
+    def start(self, slot: Slot) -> subprocess.Popen:
         command = [
             "train",
             "--config-file",
@@ -76,17 +80,16 @@ class Job:
             "OUTPUT_DIR",
             str(self.folder),
         ]
-        environment = os.environ | ({} if gpu is None else {"CUDA_VISIBLE_DEVICES": gpu})
         with (self.folder / "errors.txt").open("wb") as errors:
             return subprocess.Popen(
                 [sys.executable, "-m", "skinseg_d2", *command],
                 stdout=subprocess.DEVNULL,
                 stderr=errors,
-                env=environment,
+                env=os.environ | slot,
             )
 
 
-def run_study(file: Path, out: Path) -> Path:
+def run_study(file: Path, out: Path, at_once: int | None = None) -> Path:
     """Finishes the runs that are missing, and returns the page that compares the arms."""
     study = read_study(file)
     for datasets in (run.cfg.DATASETS for run in study.runs):
@@ -96,23 +99,30 @@ def run_study(file: Path, out: Path) -> Path:
     with RunFolder(out).lock():
         for job in jobs:
             job.prepare()
-        _work_through([job for job in jobs if not job.is_finished()])
+        unfinished = [job for job in jobs if not job.is_finished()]
+        _work_through(unfinished, _slots(len(unfinished), at_once))
         arms: dict[str, list[ScoredRun]] = {}
         for job in jobs:
             arms.setdefault(job.plan.arm, []).append(job.scored())
-        return write_comparison(arms, out, study.robustness)
+        return write_comparison(arms, out, study.robustness, study.references)
 
 
-def _gpus() -> list[str | None]:
-    found = torch.cuda.device_count()
+def _slots(jobs: int, at_once: int | None) -> list[Slot]:
+    """One for each GPU, or else for each core that there is memory for: runs scale better than threads."""
+    cores, found = torch.get_num_threads(), torch.cuda.device_count()
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
-    return [*(visible.split(",")[:found] if visible else map(str, range(found)))] or [None]
+    gpus = visible.split(",")[:found] if visible else list(map(str, range(found)))
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    at_once = at_once or len(gpus) or min(cores, memory // BYTES_PER_RUN)
+    at_once = max(min(at_once, jobs), 1)
+    threads = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS"), str(max(cores // at_once, 1)))
+    return [threads | ({"CUDA_VISIBLE_DEVICES": gpus[n % len(gpus)]} if gpus else {}) for n in range(at_once)]
 
 
-def _work_through(jobs: list[Job]) -> None:
+def _work_through(jobs: list[Job], free: list[Slot]) -> None:
     """A run that fails costs only itself; the others are finished first."""
-    waiting, free, failed = jobs[::-1], _gpus(), []
-    running: dict[Job, tuple[subprocess.Popen, str | None]] = {}
+    waiting, failed = jobs[::-1], []
+    running: dict[Job, tuple[subprocess.Popen, Slot]] = {}
     steps = {job: job.steps_done() for job in jobs}
     total = sum(job.plan.cfg.SOLVER.MAX_ITER for job in jobs)
     try:
@@ -121,13 +131,13 @@ def _work_through(jobs: list[Job]) -> None:
         ) as bar:
             while waiting or running:
                 while waiting and free:
-                    job, gpu = waiting.pop(), free.pop()
-                    running[job] = job.start(gpu), gpu
+                    job, slot = waiting.pop(), free.pop()
+                    running[job] = job.start(slot), slot
                     bar.set_description(f"{job.plan.arm} {job.plan.repeat}")
                 time.sleep(POLL_SECONDS)
-                for job, (process, gpu) in list(running.items()):
+                for job, (process, slot) in list(running.items()):
                     if process.poll() is not None:
-                        free.append(gpu)
+                        free.append(slot)
                         del running[job]
                         failed += [job] if process.returncode else []
                     steps[job] = job.steps_done()

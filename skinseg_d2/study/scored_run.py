@@ -13,6 +13,7 @@ from ..clinical.pasi import area_score, measured_percent
 from ..engine.run_folder import RunFolder
 from ..errors import InputError
 from ..evaluation.metrics import lesion_labels, outcomes, outcomes_of_all_classes, ratio, scores
+from ..inference.predictor import Predictor
 from ..photo.classes import NORMAL_SKIN
 from .statistics import average_precision, icc, quadratic_kappa, weighted_mean
 
@@ -43,6 +44,10 @@ class ScoredRun:
             )
         records = sorted(json.loads(file.read_bytes())["photos"], key=lambda record: record["file"])
         return cls(folder, card, dataset, records)
+
+    @cached_property
+    def predictor(self) -> Predictor:
+        return Predictor(self.folder)
 
     def column(self, key: str) -> np.ndarray:
         return np.array([record[key] for record in self.records], float)

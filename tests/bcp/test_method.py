@@ -10,6 +10,7 @@ from skinseg_d2.bcp.losses import halves_loss, mixed_loss
 from skinseg_d2.bcp.mixing import paste_both_ways, paste_mask, pseudo_labels
 from skinseg_d2.bcp.split import hide_labels
 from skinseg_d2.bcp.teacher import Teacher
+from skinseg_d2.bcp.unimatch import confident_loss
 from skinseg_d2.data.dataset import LabelledPhoto
 from skinseg_d2.engine.build import build_model
 from skinseg_d2.errors import InputError
@@ -124,3 +125,10 @@ def test_whole_groups_keep_their_labels_and_the_rest_have_none(sizes, fraction, 
 def test_a_fraction_that_cannot_be_met_is_named(fraction):
     with pytest.raises(InputError, match="LABELLED_FRACTION"):
         hide_labels(photos([2] * 10), fraction, 0)
+
+
+def test_unimatch_learns_only_from_confident_guesses():
+    guesses = torch.tensor([[5.0, 0.0], [0.0, 1.0], [0.0, 5.0]]).T.reshape(1, 2, 1, 3)
+    logits = torch.zeros(1, 2, 1, 3, requires_grad=True)
+    confident_loss(logits, guesses).backward()
+    assert logits.grad[0, 1, 0].sign().tolist() == [1, 0, -1]

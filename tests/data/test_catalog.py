@@ -6,8 +6,6 @@ from detectron2.data.datasets import register_coco_instances
 from detectron2.data.detection_utils import annotations_to_instances
 
 from skinseg_d2.data.catalog import load_dataset, register_coco, register_datasets
-from skinseg_d2.data.check import check_splits
-from skinseg_d2.data.notes import Notes
 from skinseg_d2.errors import InputError
 
 
@@ -76,15 +74,10 @@ def test_a_mistyped_name_gets_one_line(lab):
         load_dataset("mine_trian")
 
 
-def test_problems_of_all_splits_come_together(lab):
+def test_problems_of_a_split_come_together(lab):
     lab.simple("datasets/mine/train.json", ["a.jpg", "gone.jpg", "cut.jpg"])
-    lab.simple("datasets/mine/test.json", ["a.jpg"])
     photos = lab.root / "datasets/mine/images"
     (photos / "gone.jpg").unlink()
     (photos / "cut.jpg").write_bytes((photos / "cut.jpg").read_bytes()[:-600])
     with pytest.raises(InputError, match=r"(?s)2 problems.*gone\.jpg.*cut\.jpg"):
         load_dataset("mine_train")
-    notes = Notes()
-    splits = {name: load_dataset(name, notes=notes) for name in ("mine_train", "mine_test")}
-    with pytest.raises(InputError, match=r"(?s)3 problems.*gone\.jpg.*cut\.jpg.*a\.jpg = a\.jpg"):
-        check_splits(splits, ["mine_train"], notes)

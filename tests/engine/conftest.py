@@ -111,7 +111,7 @@ def make_job(config, folder, settings=()):
     data = "spots" if config.startswith("acne") else "plaques"
     tiny = COMMON | {f"DATASETS.{split.upper()}": f"{data}_{split}" for split in ("train", "val", "test")}
     tiny["BCP.LABELLED_FRACTION"] = 0.5 if data == "spots" else 1
-    if config.startswith("psoriasis") and "lite" in config:
+    if config.startswith("psoriasis") and ("lite" in config or "best" in config):
         tiny |= {"MODEL.TIMM.NAME": "test_resnet", "MODEL.TIMM.STRIDES": (4, 8, 16, 32)}
     return Job(config, folder, tiny | dict(settings))
 

@@ -66,9 +66,10 @@ def test_precision_and_device_train_resume_and_predict(config, device, precision
         ({}, {"loss_sem_seg", "loss_in", "loss_out", "loss_labelled"}),
         ({"BCP.METHOD": "labelled_only"}, {"loss_sem_seg"}),
         ({"BCP.METHOD": "mean_teacher"}, {"loss_sem_seg", "loss_labelled", "loss_pseudo"}),
+        ({"BCP.METHOD": "unimatch"}, {"loss_sem_seg", "loss_labelled", "loss_strong", "loss_dropped"}),
         ({"BCP.GAMMA": 0, "BCP.MIXED_PRETRAINING": True}, {"loss_mixed", "loss_in", "loss_out"}),
     ],
-    ids=["bcp", "labelled_only", "mean_teacher", "original"],
+    ids=["bcp", "labelled_only", "mean_teacher", "unimatch", "original"],
 )
 def test_bcp_arm_trains_on_its_own_losses(settings, terms, job):
     run = job("bcp", settings)

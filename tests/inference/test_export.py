@@ -5,6 +5,7 @@ import subprocess
 import sys
 from dataclasses import replace
 from pathlib import Path
+from tempfile import gettempdir
 
 import numpy as np
 import onnx
@@ -163,6 +164,29 @@ def test_an_export_that_disagrees_leaves_no_file(exported, tmp_path, monkeypatch
         capsys, "export", exported["semantic"].parent, "--out", tmp_path / "a.onnx"
     )
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("family", ["yolact", "semantic"])
+def test_int8_is_standard_close_to_float32_and_says_what_it_is(
+    exported, family, photos, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(export, "MAX_INT8_FALL", 1)  # An untrained model's Dice is noise.
+    path = export.export_run(exported[family].parent, tmp_path / "a.onnx", int8=True).path
+    nodes = onnx.load(path).graph.node
+    assert "QLinearConv" in {node.op_type for node in nodes} and not any(node.domain for node in nodes)
+    assert path.stat().st_size < exported[family].stat().st_size / 2
+    assert str(Path(gettempdir())).encode() + b"/" not in path.read_bytes()
+    small, exact = Predictor(path), Predictor(exported[family])
+    assert small.card.name == f"{family} (int8)"
+    assert (small(photos[0]).labels == exact(photos[0]).labels).mean() > 0.7
+
+
+def test_int8_that_lowers_dice_leaves_no_file(exported, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(
+        export, "true_dice", lambda card, network, _: 0.9 - 0.006 * isinstance(network, OnnxNetwork)
+    )
+    line = refusal(capsys, "export", exported["semantic"].parent, "--int8", "--out", tmp_path / "a.onnx")
+    assert "by 0.0060" in line and not list(tmp_path.iterdir())
 
 
 def test_photos_with_no_lesion_found_check_nothing(photos, tmp_path, capsys):

@@ -2,12 +2,15 @@ import csv
 import json
 import shutil
 
+import numpy as np
 import pytest
 
 from skinseg_d2.cli import main
 from skinseg_d2.data.synthetic import write_synthetic_dataset
 from skinseg_d2.engine.configuration import CONFIGS
 from skinseg_d2.errors import InputError
+from skinseg_d2.study import runner
+from skinseg_d2.study.corruptions import MOSAIC, MOSAIC_SIZE, make_mosaic, quarters_of
 from skinseg_d2.study.plan import read_study
 from skinseg_d2.study.runner import Job
 
@@ -71,6 +74,7 @@ def test_the_figures_are_the_evaluators_and_differences_are_paired(studied):
     assert value == pytest.approx(found["Figures", "pixel F1", "brief"][0] - expected["pixel F1"])
     assert low < value < high < 0
     assert ("Change in lesion Dice on worse photos", "blur", "base") in found
+    assert ("Change in lesion Dice on worse photos", MOSAIC, "base") in found
     assert found["Speed", "frames a second", "base"][0] > 0
     assert (studied / "out/comparison.html").read_text().count("data:image/jpeg") == 6 * 3
 
@@ -80,12 +84,50 @@ def test_finished_runs_are_skipped_and_changed_ones_set_aside_and_run_again(stud
     before = {arm: (run_of(tmp_path, arm) / "model_best.pth").read_bytes() for arm in ("base", "brief")}
     log = (run_of(tmp_path, "base") / "log.txt").read_bytes()
     (tmp_path / "study.yaml").write_text(
-        STUDY.replace("MAX_ITER: 3}", "MAX_ITER: 4}").replace("true", "false")
+        STUDY.replace("MAX_ITER: 3}", "MAX_ITER: 4}")
+        .replace("base: {}", "base: {against: brief}")
+        .replace("true", "false")
     )
     assert main(["study", str(tmp_path / "study.yaml"), "--out", str(out)]) == 0
     assert (run_of(tmp_path, "base") / "log.txt").read_bytes() == log
     assert (run_of(tmp_path, "brief") / "model_best.pth").read_bytes() != before["brief"]
     assert (out / "outdated/brief_drawn_seed0_1/model_best.pth").read_bytes() == before["brief"]
+    found = cells(out)
+    forth, back = (
+        found["Differences from base", "pixel F1", "brief"],
+        found["Differences from brief", "pixel F1", "base"],
+    )
+    assert forth == pytest.approx([-back[0], -back[2], -back[1]])
+
+
+@pytest.mark.parametrize("count", [1, 3, 4])
+def test_a_mosaic_gives_each_photo_back(count):
+    photos = [np.zeros((30 + 10 * n, 40, 3), np.uint8) for n in range(count)]
+    for number, photo in enumerate(photos, 1):
+        photo[:10, :20] = number
+    mosaic = make_mosaic(photos)
+    assert mosaic.shape[:2] == MOSAIC_SIZE
+    for photo, quarter in zip(
+        photos, quarters_of(mosaic[..., 0], [p.shape[:2] for p in photos]), strict=True
+    ):
+        assert (quarter == photo[..., 0]).all()
+
+
+@pytest.mark.parametrize(
+    ("gpus", "jobs", "at_once", "expected"),
+    [
+        (2, 9, None, [("2", "5"), ("2", "7")]),
+        (2, 9, 3, [("1", "5"), ("1", "7"), ("1", "5")]),
+        (0, 9, 2, [("2", None)] * 2),
+        (0, 1, None, [("4", None)]),
+    ],
+)
+def test_runs_share_out_the_gpus_and_cores(gpus, jobs, at_once, expected, monkeypatch):
+    monkeypatch.setattr("torch.cuda.device_count", lambda: gpus)
+    monkeypatch.setattr("torch.get_num_threads", lambda: 4)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "5,7")
+    slots = runner._slots(jobs, at_once)
+    assert [(slot["OMP_NUM_THREADS"], slot.get("CUDA_VISIBLE_DEVICES")) for slot in slots] == expected
 
 
 def test_a_folder_that_no_study_made_is_left_alone(studied, tmp_path):
@@ -129,6 +171,7 @@ def test_runs_scored_on_other_photos_or_labels_are_refused(studied, tmp_path, ca
         ("brief", "base", "given twice"),
         ("brief", "../brief", "only letters"),
         ("{SOLVER.MAX_ITER", "{SOLVER.MAXITER", "Did you mean SOLVER.MAX_ITER"),
+        ("base: {}", "base: {against: long}", "no other arm"),
         ("robustness: true", "robustness: perhaps", "is not a study"),
     ],
 )
@@ -139,6 +182,6 @@ def test_a_mistake_stops_the_study_before_any_run(tmp_path, old, new, message):
 
 
 @pytest.mark.parametrize("file", sorted(CONFIGS.glob("studies/*.yaml")), ids=lambda file: file.stem)
-def test_each_bundled_study_has_three_distinct_runs_an_arm(file):
+def test_each_bundled_study_has_distinct_runs(file):
     runs = read_study(file).runs
-    assert len({run.cfg.dump() for run in runs}) == len(runs) == 3 * len({run.arm for run in runs})
+    assert len({run.cfg.dump() for run in runs}) == len(runs) > 1

@@ -66,7 +66,13 @@ class SkinSegmentor(WindowModel):
 
     def logits(self, images: Tensor) -> Tensor:
         """Float32 (N, C + 1, h, w) at the stride of the encoder's finest stage."""
-        return self.decoder(list(self.backbone(self.normalise(images)).values())).float().contiguous()
+        return self.decode(self.encode(images))
+
+    def encode(self, images: Tensor) -> list[Tensor]:
+        return list(self.backbone(self.normalise(images)).values())
+
+    def decode(self, stages: list[Tensor]) -> Tensor:
+        return self.decoder(stages).float().contiguous()
 
     def infer(self, windows: Tensor) -> list[dict[str, Tensor]]:
         views = torch.cat([windows, *(windows.flip(flip) for flip in self.flips)])
