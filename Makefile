@@ -25,8 +25,15 @@ lint: env
 demo: env
 	.conda/bin/skinseg demo --out output/demo
 
-bench: env
-	.conda/bin/skinseg bench $(ARGS)
+bench: .peers/installed
+	.peers/bin/python -m benchmarks $(ARGS)
+
+# The peers get an environment of their own, on the same PyTorch. OpenVINO works without its telemetry.
+.peers/installed: benchmarks/requirements.txt | env
+	$(PYTHON) -m venv --system-site-packages .peers
+	.peers/bin/python -m pip install --quiet --no-warn-conflicts --requirement $<
+	.peers/bin/python -m pip uninstall --quiet --yes openvino-telemetry
+	touch $@
 
 # Detectron2 pins an old black, which it never uses, and pip would report that as a conflict.
 .conda/installed: .conda/$(notdir $(ENVIRONMENT)) pyproject.toml setup.py

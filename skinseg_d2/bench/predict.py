@@ -13,7 +13,7 @@ from ..data.synthetic import write_synthetic_dataset
 from ..inference.outputs import Result
 from ..inference.predictor import Predictor
 from ..photo.findings import CERTAIN, Detection, Findings, SoftMask
-from ..photo.read import Photo
+from ..photo.read import Photo, read_photo
 from ..report.predict import predict_photos
 from .measure import Measurement, run_process, time_in_turn
 
@@ -78,15 +78,18 @@ def _speed(predictor: Predictor, photos: list[Path], out: Path) -> Measurement:
     return Measurement("12 MP JPEG to all outputs, over Pillow's decode", ours / plain, "×", detail)
 
 
-def _write_photos(folder: Path) -> list[Path]:
-    """Drawn small and enlarged, with the grain that gives a JPEG a phone's file size and decoding time."""
-    write_synthetic_dataset(folder, "psoriasis", {"bench": DISTINCT}, (SIZE[0] // 4, SIZE[1] // 4))
+def save_as_phone_photo(pixels: np.ndarray, path: Path) -> None:
+    """Enlarged, with the grain that gives a JPEG a phone's file size and decoding time."""
     grain = np.random.default_rng(0).integers(0, 12, (*SIZE, 3), np.uint8)
+    enlarged = cv2.resize(pixels, SIZE[::-1], interpolation=cv2.INTER_CUBIC)
+    Image.fromarray(cv2.add(enlarged, grain)).save(path, quality=92)
+
+
+def _write_photos(folder: Path) -> list[Path]:
+    write_synthetic_dataset(folder, "psoriasis", {"bench": DISTINCT}, (SIZE[0] // 4, SIZE[1] // 4))
     photos = [folder / f"{number:03d}.jpg" for number in range(MANY)]
     for drawn, path in zip(sorted((folder / "images").iterdir()), photos, strict=False):
-        with Image.open(drawn) as image:
-            pixels = cv2.add(cv2.resize(np.asarray(image), SIZE[::-1], interpolation=cv2.INTER_CUBIC), grain)
-        Image.fromarray(pixels).save(path, quality=92)
+        save_as_phone_photo(read_photo(drawn).pixels, path)
     for number in range(DISTINCT, MANY):
         photos[number].hardlink_to(photos[number % DISTINCT])
     return photos

@@ -2,24 +2,21 @@
 
 import time
 from dataclasses import replace
-from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import cv2
 import numpy as np
-import torch
 from PIL import Image
 
-from ..data.dataset import CocoDataset, LabelledPhoto
+from ..data.dataset import LabelledPhoto
 from ..data.loader import build_batches
-from ..engine.build import build_model, build_optimizer
 from ..engine.hardware import Hardware
 from ..photo.masks import BoxMask
 from ..photo.read import read_photo
 from ..photo.rle import decode_rle, encode_rle
 from .measure import Measurement, time_in_turn
-from .workload import Work, config_for, descend, describe, draw_dataset, wait_for
+from .workload import config_for, describe, draw_dataset, training_step
 
 CONFIG = "psoriasis/yolactpp_lite.yaml"
 PHOTOS, SMALL, LARGE = 8, (480, 640), (3000, 4000)
@@ -30,7 +27,10 @@ def measure() -> list[Measurement]:
     with TemporaryDirectory() as scratch:
         small = draw_dataset(Path(scratch), "psoriasis", PHOTOS, SMALL)
         large = replace(small, photos=[_enlarge(photo) for photo in small.photos])
-        steps = {"small": _step(small, hardware), "large": _step(large, hardware)}
+        steps = {
+            name: training_step(config_for(CONFIG, data), data.photos)
+            for name, data in (("small", small), ("large", large))
+        }
         start = time.perf_counter()
         build_batches(config_for(CONFIG, large), large.photos)
         caching = (time.perf_counter() - start) / PHOTOS
@@ -51,19 +51,3 @@ def _enlarge(photo: LabelledPhoto) -> LabelledPhoto:
         mask = cv2.resize(decode_rle(rle).full(photo.size).astype(np.uint8), LARGE[::-1])
         annotations.append((name, encode_rle(BoxMask.tight(mask > 0), LARGE)))
     return replace(photo, path=path, size=LARGE, annotations=annotations)
-
-
-def _step(dataset: CocoDataset, hardware: Hardware) -> Work:
-    cfg, iterations = config_for(CONFIG, dataset), count()
-    torch.manual_seed(0)
-    model = build_model(cfg, pretrained=False).train()
-    hardware.place(model)
-    batches, optimizer = build_batches(cfg, dataset.photos), build_optimizer(cfg, model)
-
-    def step() -> None:
-        with hardware.autocast():
-            losses = model(batches[next(iterations)])
-        descend(optimizer, losses)
-        wait_for(hardware)
-
-    return step

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
+from itertools import count
 from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
@@ -12,9 +13,11 @@ from detectron2.config import CfgNode
 from torch import Tensor
 
 from ..data.coco import read_coco
-from ..data.dataset import CocoDataset
+from ..data.dataset import CocoDataset, LabelledPhoto
+from ..data.loader import build_batches
 from ..data.notes import Notes
 from ..data.synthetic import Kind, write_synthetic_dataset
+from ..engine.build import build_model, build_optimizer
 from ..engine.configuration import load_config
 from ..engine.hardware import Hardware
 from ..photo.findings import Size
@@ -36,6 +39,23 @@ def descend(optimizer: torch.optim.Optimizer, losses: dict[str, Tensor]) -> None
     optimizer.zero_grad()
     torch.stack([loss.float() for loss in losses.values()]).sum().backward()
     optimizer.step()
+
+
+def training_step(cfg: CfgNode, photos: list[LabelledPhoto]) -> Work:
+    """Each call trains an untrained model on the next batch."""
+    hardware, iterations = Hardware.choose(), count()
+    torch.manual_seed(0)
+    model = build_model(cfg, pretrained=False).train()
+    hardware.place(model)
+    batches, optimizer = build_batches(cfg, photos), build_optimizer(cfg, model)
+
+    def step() -> None:
+        with hardware.autocast():
+            losses = model(batches[next(iterations)])
+        descend(optimizer, losses)
+        wait_for(hardware)
+
+    return step
 
 
 def wait_for(hardware: Hardware) -> None:

@@ -11,6 +11,7 @@ import numpy as np
 import torch
 from detectron2.config import CfgNode
 from torch import nn
+from torch.utils.flop_counter import FlopCounterMode
 
 from ..card import ModelCard
 from ..config import framing_of
@@ -20,6 +21,8 @@ from ..engine.network import TorchNetwork
 from ..engine.run_folder import RunFolder
 from ..errors import InputError
 from ..inference.agreement import lesion_agreement, val_photos
+from ..inference.export import quantise, to_onnx
+from ..inference.onnx_network import OnnxNetwork
 from ..layers import DeformConv
 from ..modeling.window_model import WindowModel, find_in_windows
 from ..modeling.yolact.anchors import PER_CELL
@@ -28,20 +31,22 @@ from ..photo.framing import Network, resize
 from ..photo.labelling import segment
 from ..photo.read import read_photo
 from .measure import Measurement, time_in_turn
-from .workload import Work, config_for, describe, draw_dataset, in_own_process
+from .workload import Work, config_for, describe, draw_dataset, in_own_process, wait_for
 
 CONFIG = "psoriasis/yolactpp_r101_paper.yaml"
 SIZE = (480, 640)
 # Anchors over the threshold, and detections kept: a photo with many plaques.
 CANDIDATES, DETECTIONS = 200, 20
+PEAK_BATCH, PEAK_WIDTH, PEAK_SIDE = 8, 256, 64
+PEAK_FLOPS = 2 * 9 * PEAK_BATCH * (PEAK_WIDTH * PEAK_SIDE) ** 2
 
 
 def measure(model: Path | None = None) -> list[Measurement]:
     hardware = Hardware.choose()
-    return [_speed(hardware), *(_agreement(model, hardware) if model else [])]
+    return [*_speed(hardware), *(_agreement(model, hardware) if model else [])]
 
 
-def _speed(hardware: Hardware) -> Measurement:
+def _speed(hardware: Hardware) -> list[Measurement]:
     with TemporaryDirectory() as scratch:
         dataset = draw_dataset(Path(scratch), "psoriasis", 1, SIZE)
         pixels = read_photo(dataset.photos[0].path).pixels
@@ -54,17 +59,43 @@ def _speed(hardware: Hardware) -> Measurement:
         torch.save(model.state_dict(), weights)
         network = TorchNetwork(model, hardware, card.framing.window, card.thresholds.score)
         tuned = partial(_to_masks, card, network, pixels)
-        with in_own_process(_plain_work, cfg, weights, card, pixels, hardware.device) as plain:
-            seconds = time_in_turn(
-                {"plain": plain, "tuned": tuned}, 7 if hardware.device.type == "cpu" else 31, 2
+        on_cpu, work = hardware.device.type == "cpu", {"tuned": tuned, "peak": _peak_work(hardware)}
+        if on_cpu:
+            exact = TorchNetwork(
+                model, Hardware.choose("cpu", "float32"), card.framing.window, card.thresholds.score
             )
+            int8 = quantise(to_onnx(exact, card), card, [dataset.photos[0].path])
+            work["int8"] = partial(_to_masks, card, OnnxNetwork(int8, "int8"), pixels)
+        with in_own_process(_plain_work, cfg, weights, card, pixels, hardware.device) as plain:
+            seconds = time_in_turn({"plain": plain, **work}, 5 if on_cpu else 31, 2)
             counts = tuned(), plain()
     detail = (
         f"{seconds['tuned'] * 1e3:.0f} ms ({describe(hardware)}); plain {seconds['plain'] * 1e3:.0f} ms; "
         f"untrained, {counts[0]} and {counts[1]} detections"
     )
     name = f"YOLACT++ R101 at {card.framing.window}², photo to masks, over plain"
-    return Measurement(name, seconds["plain"] / seconds["tuned"], "×", detail)
+    found = [Measurement(name, seconds["plain"] / seconds["tuned"], "×", detail)]
+    with FlopCounterMode(display=False) as counter, torch.no_grad():
+        model.run(torch.zeros(1, 3, card.framing.window, card.framing.window))
+    flops, peak = counter.get_total_flops(), PEAK_FLOPS / seconds["peak"]
+    detail = f"{flops / 1e9:.0f} GFLOP at {peak / 1e9:.0f} GFLOP/s"
+    found.append(
+        Measurement("its time, over its FLOPs at the peak", seconds["tuned"] * peak / flops, "×", detail)
+    )
+    if on_cpu:
+        detail = f"{seconds['int8'] * 1e3:.0f} ms"
+        found.append(
+            Measurement("exported in int8, over plain", seconds["plain"] / seconds["int8"], "×", detail)
+        )
+    return found
+
+
+def _peak_work(hardware: Hardware) -> Work:
+    """A convolution large enough to run at the hardware's limit."""
+    conv = nn.Conv2d(PEAK_WIDTH, PEAK_WIDTH, 3, padding=1).requires_grad_(False).to(hardware.dtype)
+    hardware.place(conv)
+    features = torch.randn(PEAK_BATCH, PEAK_SIDE, PEAK_SIDE, PEAK_WIDTH).to(conv.weight).permute(0, 3, 1, 2)
+    return lambda: (conv(features), wait_for(hardware))
 
 
 def _agreement(folder: Path, hardware: Hardware) -> list[Measurement]:

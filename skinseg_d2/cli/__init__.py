@@ -1,6 +1,8 @@
 """The `skinseg` command. Each module here has `add_arguments(parser)` and `run(args) -> exit code`."""
 
 import argparse
+import atexit
+import gc
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -22,6 +24,7 @@ COMMANDS = {
 
 def main(argv: Sequence[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
+    _spare_the_imports()
     parser = argparse.ArgumentParser(prog="skinseg", description="Measure skin lesions in photos.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     try:
@@ -39,3 +42,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 1
     except KeyboardInterrupt:
         return 130
+
+
+def _spare_the_imports() -> None:
+    """PyTorch's modules are a million objects, which the collector would search over and over."""
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)

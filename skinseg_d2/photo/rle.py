@@ -10,10 +10,11 @@ def encode_rle(mask: BoxMask, size: tuple[int, int]) -> dict:
     """The compressed RLE of a frame of `size` (height, width) that holds `mask`, with counts as str."""
     height, width = size
     # A clear row above and below makes every run start and end within its column.
-    columns = np.zeros((mask.pixels.shape[1], mask.pixels.shape[0] + 2), bool)
-    columns[:, 1:-1] = mask.pixels.T
-    x, y = np.divmod(np.flatnonzero(columns[:, 1:] != columns[:, :-1]), columns.shape[1] - 1)
-    edges = (x + mask.left) * height + y + mask.top
+    rows = np.zeros((mask.pixels.shape[0] + 2, mask.pixels.shape[1]), bool)
+    rows[1:-1] = mask.pixels
+    # Sorting the few edges is quicker than transposing the many pixels.
+    y, x = np.divmod(np.flatnonzero(rows[1:] != rows[:-1]), rows.shape[1])
+    edges = np.sort((x + mask.left) * height + y + mask.top)
     # A run that leaves the foot of one column and enters the head of the next is one run.
     joins = np.flatnonzero(edges[1:] == edges[:-1])
     if joins.size:

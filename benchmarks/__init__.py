@@ -1,0 +1,1 @@
+"""skinseg against its peers: `make bench`. This folder is not installed."""

@@ -1,0 +1,53 @@
+"""What every contender is given, and what it hands back."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from skinseg_d2.bcp.split import hide_labels
+from skinseg_d2.data.catalog import load_dataset
+from skinseg_d2.data.dataset import LabelledPhoto
+from skinseg_d2.evaluation.metrics import confusion, lesion_dice
+from skinseg_d2.photo.read import read_photo
+from skinseg_d2.photo.segmentation import paint_labels
+
+
+@dataclass(frozen=True)
+class Runner:
+    """`run`, from RGB pixels to the model's masks, is timed. `read` makes a label map and a count of them."""
+
+    run: Callable[[np.ndarray], Any]
+    read: Callable[[Any], tuple[np.ndarray, int]]
+
+
+@dataclass(frozen=True)
+class Task:
+    dataset: str
+    config: str
+    seconds: float
+    labelled: float
+
+    @property
+    def class_names(self) -> tuple[str, ...]:
+        return load_dataset(f"{self.dataset}_train").class_names
+
+    def photos(self, split: str) -> list[LabelledPhoto]:
+        photos = load_dataset(f"{self.dataset}_{split}").photos
+        return hide_labels(photos, self.labelled, seed=0)[0] if split == "train" else photos
+
+    def pairs(self, split: str) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Each photo's pixels and its label map."""
+        names = self.class_names
+        for photo in self.photos(split):
+            yield read_photo(photo.path).pixels, paint_labels(photo.regions(names), photo.size)
+
+    def dice(self, split: str, runner: Runner) -> float:
+        """Pooled over the lesions, at each photo's own size."""
+        names = self.class_names
+        matrices = [
+            confusion(truth, runner.read(runner.run(pixels))[0], len(names))
+            for pixels, truth in self.pairs(split)
+        ]
+        return lesion_dice(np.array(matrices), names)
