@@ -28,6 +28,7 @@ from .task import Task
 Row = dict[str, Any]
 
 SMALL, TIMED_PHOTOS, ROUNDS, FOLDER_PHOTOS = (480, 640), 8, 3, 20
+TURN_SECONDS = 3
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,7 @@ class Contender:
 CONTENDERS = {
     "skinseg": Contender("ours", exported=True),
     "skinseg_half_time": Contender("ours", time_share=0.5),
+    "skinseg_256": Contender("ours", {"settings": ("INPUT.SIZE", 256)}, exported=True),
     "yolo11n": Contender("yolo", {"name": "yolo11n-seg", "side": 640}, exported=True),
     "yolo26n": Contender("yolo", {"name": "yolo26n-seg", "side": 640}, exported=True),
     "yolo11n_384": Contender("yolo", {"name": "yolo11n-seg", "side": 384}, exported=True),
@@ -77,7 +79,7 @@ def _train(contender: Contender, task: Task, folder: Path) -> float:
 def race_on_photos(task: Task, folders: Mapping[str, Path]) -> list[Row]:
     """From decoded photos to masks: the median of all the times, with Dice on the test set."""
     rows: dict[tuple[str, str], Row] = defaultdict(dict)
-    seconds = defaultdict(list)
+    seconds: dict[tuple[str, str], list[float]] = defaultdict(list)
     with ExitStack() as stack:
         turns = {n: stack.enter_context(in_own_process(_turn, n, task, f)) for n, f in folders.items()}
         for _ in range(ROUNDS):
@@ -106,6 +108,8 @@ def _turn(name: str, task: Task, folder: Path) -> Work:
                 found = runner.run(pixels)
                 times.append(time.perf_counter() - start)
                 counts.append(runner.read(found)[1])
+                if sum(times[1:]) > TURN_SECONDS:
+                    break
             results[form] = times[1:], {"masks": fmean(counts[1:]), "Dice": dice.get(form)}
         return results
 

@@ -59,7 +59,8 @@ def _speed(hardware: Hardware) -> list[Measurement]:
         torch.save(model.state_dict(), weights)
         network = TorchNetwork(model, hardware, card.framing.window, card.thresholds.score)
         tuned = partial(_to_masks, card, network, pixels)
-        on_cpu, work = hardware.device.type == "cpu", {"tuned": tuned, "peak": _peak_work(hardware)}
+        work: dict[str, Work] = {"tuned": tuned, "peak": _peak_work(hardware)}
+        on_cpu = hardware.device.type == "cpu"
         if on_cpu:
             exact = TorchNetwork(
                 model, Hardware.choose("cpu", "float32"), card.framing.window, card.thresholds.score
@@ -95,7 +96,12 @@ def _peak_work(hardware: Hardware) -> Work:
     conv = nn.Conv2d(PEAK_WIDTH, PEAK_WIDTH, 3, padding=1).requires_grad_(False).to(hardware.dtype)
     hardware.place(conv)
     features = torch.randn(PEAK_BATCH, PEAK_SIDE, PEAK_SIDE, PEAK_WIDTH).to(conv.weight).permute(0, 3, 1, 2)
-    return lambda: (conv(features), wait_for(hardware))
+
+    def convolve() -> None:
+        conv(features)
+        wait_for(hardware)
+
+    return convolve
 
 
 def _agreement(folder: Path, hardware: Hardware) -> list[Measurement]:
@@ -142,7 +148,7 @@ def _plain_network(model: Any, device: torch.device) -> Network:
 
 
 @torch.no_grad()
-def _stand_in(cfg: CfgNode, card: ModelCard, pixels: np.ndarray) -> nn.Module:
+def _stand_in(cfg: CfgNode, card: ModelCard, pixels: np.ndarray) -> Any:
     """Random weights that cost what trained ones do: live branches, moving taps and CANDIDATES."""
     torch.manual_seed(0)
     model: Any = build_model(cfg, pretrained=False)

@@ -34,9 +34,10 @@ class TorchNetwork:
             _keep_only_above(self.model, min_score)
         hardware.place(self.model)
         _fold_batch_norms(self, torch.zeros(1, 3, window, window, dtype=torch.uint8))
+        on_x86 = hardware.device.type == "cpu" and torch.backends.cpu.get_cpu_capability().startswith("AVX")
         for name, module in list(self.model.named_modules()):
             if isinstance(module, RowBlock):
-                module.fold_scale()
+                module.freeze(pack=on_x86 and hardware.dtype == torch.float32)
             elif hardware.dtype != torch.float32 and isinstance(module, nn.Conv2d | nn.Linear | DeformConv):
                 module.to(hardware.dtype)  # once, where autocast would do it on every call
             elif hardware.device.type == "cpu" and pays_off(module):

@@ -54,7 +54,8 @@ def _heavy_nodes(graph: onnx.GraphProto) -> Iterator[str]:
     for node in graph.node:
         if not node.name.startswith(HEAVY_PARTS) or any(layer in node.name for layer in EXACT_LAYERS):
             continue
-        if node.op_type in ("Conv", "MatMul") and shapes.get(node.input[1], (0, 0))[1] > 3:
+        has_weights = all(name in shapes for name in node.input[1:])
+        if node.op_type in ("Conv", "MatMul") and has_weights and shapes[node.input[1]][1] > 3:
             made.update(node.output)
             yield node.name
         elif node.op_type == "Relu" and node.input[0] in made:  # It becomes the lower end of the range.

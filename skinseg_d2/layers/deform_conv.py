@@ -94,7 +94,8 @@ def _convolve_taps(samples: Tensor, weight: Tensor, bias: Tensor | None) -> Tens
     taps, channels = map(int, samples.shape[3:])
     groups = channels // int(weight.shape[1])
     if groups == 1:
-        return F.linear(samples.flatten(3), weight.permute(0, 2, 3, 1).flatten(1), bias).permute(0, 3, 1, 2)
+        matrix = weight.permute(0, 2, 3, 1).reshape(len(weight), -1)
+        return F.linear(samples.flatten(3), matrix, bias).permute(0, 3, 1, 2)
     # With each cell's taps side by side in a row, what is left is an ordinary 1×K convolution.
     side_by_side = samples.flatten(2, 3).permute(0, 3, 1, 2)
     convolved = F.conv2d(side_by_side, weight.flatten(2)[:, :, None], bias, (1, taps), groups=groups)

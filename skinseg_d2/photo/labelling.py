@@ -101,7 +101,8 @@ def _semantic_lesions(
     lesions = []
     for piece in split_lesions(is_lesion, probability, seeds):
         if piece.area >= thresholds.min_area:
-            means = planes[:, *piece.slices][:, piece.pixels].mean(1) / CERTAIN
+            inside = piece.pixels.view(np.uint8)
+            means = np.array([cv2.mean(plane[piece.slices], inside)[0] for plane in planes]) / CERTAIN
             if size != findings.size:
                 soft = _soften(piece, probability, is_lesion)
                 piece = soft.cut(findings.scale_to(size), size, thresholds.pixel)

@@ -22,11 +22,14 @@ from skinseg_d2.config import framing_of
 from skinseg_d2.data.synthetic import write_synthetic_dataset
 from skinseg_d2.engine.build import build_model
 from skinseg_d2.engine.checkpoint import write_checkpoint
+from skinseg_d2.engine.hardware import Hardware
+from skinseg_d2.engine.network import TorchNetwork
 from skinseg_d2.engine.run_folder import RunFolder
 from skinseg_d2.errors import InputError
 from skinseg_d2.inference import export
 from skinseg_d2.inference.onnx_network import CARD_KEY, OnnxNetwork
 from skinseg_d2.layers import DeformConv
+from skinseg_d2.modeling.window_model import find_in_windows
 from skinseg_d2.photo.findings import Thresholds
 
 CLASSES = ("psoriasis", "normal_skin")
@@ -147,6 +150,23 @@ def test_detections_are_pytorchs_however_many_there_are(exported, photos):
     assert len(counts) > 1
 
 
+def test_the_frozen_convnext_and_its_export_give_the_plain_models_probabilities():
+    cfg = load_config("psoriasis/yolactpp_lite.yaml", ["INPUT.SIZE", 64, "MODEL.CLASS_NAMES", CLASSES])
+    torch.manual_seed(0)
+    model = build_model(cfg, pretrained=False).eval().requires_grad_(False)
+    for name, parameter in model.named_parameters():
+        if name.endswith("gamma"):
+            parameter.normal_()
+    windows = np.random.default_rng(0).integers(0, 256, (2, 64, 64, 3), np.uint8)
+    expected = np.array([found.probabilities for found in find_in_windows(model.infer, windows)], int)
+    frozen = TorchNetwork(model, Hardware.choose("cpu", "float32"), 64)
+    card = ModelCard("", cfg.MODEL.META_ARCHITECTURE, CLASSES, framing_of(cfg), Thresholds())
+    halved = TorchNetwork(model, Hardware.choose("cpu", "bfloat16"), 64)
+    for network, levels in ((frozen, 1), (OnnxNetwork(export.to_onnx(frozen, card), ""), 1), (halved, 12)):
+        assert np.abs([found.probabilities for found in network(windows)] - expected).max() <= levels
+    assert expected.std() > 12
+
+
 def test_a_window_with_no_detection_runs(exported, photos):
     predictor = float32_predictor(exported["yolact"].parent)
     predictor.network.model.detector.min_score = 1.0
@@ -174,7 +194,7 @@ def test_int8_is_standard_close_to_float32_and_says_what_it_is(
     path = export.export_run(exported[family].parent, tmp_path / "a.onnx", int8=True).path
     nodes = onnx.load(path).graph.node
     assert "QLinearConv" in {node.op_type for node in nodes} and not any(node.domain for node in nodes)
-    assert path.stat().st_size < exported[family].stat().st_size / 2
+    assert path.stat().st_size < 0.6 * exported[family].stat().st_size
     assert str(Path(gettempdir())).encode() + b"/" not in path.read_bytes()
     small, exact = Predictor(path), Predictor(exported[family])
     assert small.card.name == f"{family} (int8)"

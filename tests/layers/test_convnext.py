@@ -19,8 +19,12 @@ def test_values_gradients_and_names_are_timms(conv_mlp):
         block(features).square().sum().backward()
     for theirs, ours in zip(plain.parameters(), rows.parameters(), strict=True):
         torch.testing.assert_close(ours.grad, theirs.grad, atol=1e-3, rtol=1e-4)
-    rows.fold_scale()
-    torch.testing.assert_close(rows(features), plain(features))
+    for pack in {False, torch.backends.mkldnn.is_available()}:
+        frozen = deepcopy(rows).requires_grad_(False)
+        frozen.freeze(pack)
+        assert bool(frozen.packed) == pack
+        for layout in (torch.contiguous_format, torch.channels_last):
+            torch.testing.assert_close(frozen(features.contiguous(memory_format=layout)), plain(features))
 
 
 def test_a_block_with_more_parts_is_left_alone():
