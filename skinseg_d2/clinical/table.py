@@ -26,20 +26,22 @@ class Table:
     problems: list[tuple[int, str]]
 
 
+def read_text(path: Path, encoding: str | None = None, remedy: str = "Save it as UTF-8.") -> str:
+    choices = [encoding] if encoding else ENCODINGS
+    text = charset_normalizer.from_bytes(path.read_bytes(), cp_isolation=choices, threshold=1).best()
+    if text is None:
+        raise InputError(f"{path} is not readable as text. {remedy}")
+    return str(text)
+
+
 def read_table(
     path: Path, columns: Mapping[str, Sequence[str]], required: Sequence[str], encoding: str | None = None
 ) -> Table:
     """The rows under the first that names the `required` columns. `columns` gives each its other names."""
-    text = charset_normalizer.from_bytes(
-        path.read_bytes(), cp_isolation=[encoding] if encoding else ENCODINGS, threshold=1
-    ).best()
-    if text is None:
-        raise InputError(
-            f"{path} is not readable as text. Save it as 'CSV UTF-8', or name its code page with --encoding."
-        )
+    text = read_text(path, encoding, "Save it as 'CSV UTF-8', or name its code page with --encoding.")
     known = {_key(name): column for column, others in columns.items() for name in (column, *others)}
     for delimiter in DELIMITERS:
-        reader = csv.reader(io.StringIO(str(text), newline=""), delimiter=delimiter, skipinitialspace=True)
+        reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
         try:
             lines = [[_clean(cell) for cell in cells] for cells in reader]
         except csv.Error as error:

@@ -14,8 +14,7 @@ from ..photo.masks import BoxMask
 from ..photo.read import read_photo
 from ..photo.segmentation import Region
 from .dataset import LabelledPhoto
-
-READERS = 4
+from .parallel import THREADS
 
 
 @dataclass(frozen=True)
@@ -37,7 +36,7 @@ def cache_photos(
     share it, and no copy of a patient's photo outlives the run.
     """
     shrink = partial(_shrink, class_names=class_names, framing=framing, oversample=oversample)
-    with tempfile.TemporaryFile() as file, ThreadPoolExecutor(READERS) as pool:
+    with tempfile.TemporaryFile() as file, ThreadPoolExecutor(THREADS) as pool:
 
         def store(array: np.ndarray) -> tuple:
             place = array.shape, array.dtype, file.tell()

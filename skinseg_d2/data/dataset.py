@@ -3,10 +3,13 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TypeVar
 
 from ..errors import InputError
 from ..photo.rle import decode_rle
 from ..photo.segmentation import Region
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -56,6 +59,12 @@ class CocoDataset:
 
 def used_classes(photos: Iterable[LabelledPhoto]) -> set[str]:
     return {name for photo in photos for name, _ in photo.annotations}
+
+
+def spread(items: Sequence[T], most: int) -> list[T]:
+    """An even sample, from all over the list."""
+    count = min(len(items), most)
+    return [items[place * len(items) // count] for place in range(count)]
 
 
 def own_group(path: Path) -> str:

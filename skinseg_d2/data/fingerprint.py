@@ -13,7 +13,7 @@ import cv2
 import numpy as np
 
 from ..errors import InputError
-from ..files import write_json
+from ..files import file_digest, write_json
 from ..photo.read import read_photo
 from .notes import Notes
 from .parallel import map_photos
@@ -45,12 +45,7 @@ def fingerprint(path: Path) -> Fingerprint:
     thumbnail = cv2.resize(grey, (SIDE, SIDE), interpolation=cv2.INTER_AREA)
     spectrum = cv2.dct(thumbnail.astype(np.float32))[:BAND, :BAND]
     signs = np.packbits(spectrum > 0).tobytes().hex() if np.median(np.abs(spectrum)) >= MIN_DETAIL else ""
-    return Fingerprint(file_digest(path), signs)
-
-
-def file_digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:32]
+    return Fingerprint(file_digest(path)[:32], signs)
 
 
 def fingerprint_all(paths: Sequence[Path], notes: Notes, fresh: bool = False) -> dict[Path, Fingerprint]:

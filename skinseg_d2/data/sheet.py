@@ -10,7 +10,7 @@ from ..files import atomic_write
 from ..photo.draw import class_colour, draw_overlay
 from ..photo.read import read_header, read_photo
 from ..photo.segmentation import paint_labels
-from .dataset import LabelledPhoto
+from .dataset import LabelledPhoto, spread
 
 CELL = 320
 CAPTION = 22
@@ -21,9 +21,9 @@ MAX_PHOTOS = 48
 def write_sheet(path: Path, photos: Sequence[LabelledPhoto], class_names: Sequence[str]) -> None:
     """A JPEG of an even sample of `photos`, led by those with an EXIF rotation, where labels go astray."""
     turned = [photo for photo in photos if photo.annotations and read_header(photo.path).orientation != 1]
-    chosen = {photo.path: photo for photo in _sample(turned, MAX_PHOTOS // 4)}
+    chosen = {photo.path: photo for photo in spread(turned, MAX_PHOTOS // 4)}
     rest = [photo for photo in photos if photo.path not in chosen]
-    shown = [*chosen.values(), *_sample(rest, MAX_PHOTOS - len(chosen))]
+    shown = [*chosen.values(), *spread(rest, MAX_PHOTOS - len(chosen))]
 
     legend_height = CAPTION * -(-len(class_names) // COLUMNS)
     rows = -(-len(shown) // COLUMNS)
@@ -39,11 +39,6 @@ def write_sheet(path: Path, photos: Sequence[LabelledPhoto], class_names: Sequen
         draw.text((left + 4, top + 4), photo.name[-40:], "white", font)
     with atomic_write(path) as file:
         sheet.save(file, "PNG" if path.suffix.lower() == ".png" else "JPEG", quality=90, subsampling=0)
-
-
-def _sample(photos: Sequence[LabelledPhoto], most: int) -> list[LabelledPhoto]:
-    count = min(most, len(photos))
-    return [photos[index * len(photos) // count] for index in range(count)]
 
 
 def _thumbnail(photo: LabelledPhoto, class_names: Sequence[str]) -> Image.Image:

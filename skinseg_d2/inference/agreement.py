@@ -3,12 +3,11 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 
 from ..card import ModelCard
-from ..data.dataset import LabelledPhoto
+from ..data.dataset import LabelledPhoto, spread
 from ..engine.configuration import load_config
 from ..engine.datasets import photos_of
 from ..engine.run_folder import RunFolder
@@ -21,14 +20,6 @@ from ..photo.segmentation import paint_labels
 
 MAX_PHOTOS = 64
 
-T = TypeVar("T")
-
-
-def spread(photos: Sequence[T], most: int = MAX_PHOTOS) -> list[T]:
-    """From all over the list."""
-    count = min(len(photos), most)
-    return [photos[place * len(photos) // count] for place in range(count)]
-
 
 def labelled_val_photos(run: RunFolder) -> list[LabelledPhoto]:
     if photos := photos_of(load_config(run.config_file), "VAL"):
@@ -37,7 +28,7 @@ def labelled_val_photos(run: RunFolder) -> list[LabelledPhoto]:
 
 
 def val_photos(run: RunFolder) -> list[Path]:
-    return [photo.path for photo in spread(labelled_val_photos(run))]
+    return [photo.path for photo in spread(labelled_val_photos(run), MAX_PHOTOS)]
 
 
 def true_dice(card: ModelCard, network: Network, photos: Sequence[LabelledPhoto]) -> float:

@@ -18,6 +18,7 @@ import torch
 from torch import Tensor, nn
 
 from ..card import ModelCard
+from ..data.dataset import spread
 from ..engine.hardware import Hardware
 from ..engine.network import TorchNetwork
 from ..engine.run_folder import RunFolder
@@ -26,7 +27,7 @@ from ..files import atomic_write
 from ..modeling.window_model import WindowModel
 from ..photo.findings import Findings
 from ..photo.read import find_photos
-from .agreement import labelled_val_photos, lesion_agreement, spread, true_dice, val_photos
+from .agreement import MAX_PHOTOS, labelled_val_photos, lesion_agreement, true_dice, val_photos
 from .onnx_network import CARD_KEY, INPUT, SUFFIX, OnnxNetwork
 from .quantise import to_int8
 
@@ -116,7 +117,7 @@ def quantise(exported: bytes, card: ModelCard, photos: Sequence[Path]) -> bytes:
 def _photos_to_check(run: RunFolder, given: Sequence[Path]) -> list[Path]:
     if given:
         if found := find_photos(given):
-            return spread([path for path, _ in found])
+            return spread([path for path, _ in found], MAX_PHOTOS)
         raise InputError(f"No photos in {', '.join(map(str, given))}. Give --photos some that show lesions.")
     try:
         return val_photos(run)

@@ -1,6 +1,5 @@
 """An output folder that remembers which files are skinseg's, so that no other is replaced or read back."""
 
-import hashlib
 import json
 import os
 from collections.abc import Collection, Iterator
@@ -9,7 +8,7 @@ from functools import cache
 from pathlib import Path
 
 from ..errors import InputError
-from ..files import write_json
+from ..files import file_digest, write_json
 
 # Maps each file's relative name to its digest, or to null while the run is unfinished.
 LEDGER = ".skinseg-{command}.json"
@@ -28,14 +27,14 @@ def claimed_folder(folder: Path, command: str, names: Collection[str]) -> Iterat
     }
     taken = [name for name in names if name not in earlier and os.path.lexists(folder / name)]
     _refuse(folder, taken, f"would be overwritten, and skinseg {command} did not write it")
-    edited = [name for name, digest in earlier.items() if digest and digest != _digest(folder / name)]
+    edited = [name for name, digest in earlier.items() if digest and digest != file_digest(folder / name)]
     _refuse(folder, edited, f"has changed since skinseg {command} wrote it, and the changes would be lost")
     for name in earlier:
         (folder / name).unlink()
     # Before any file, so that a killed run leaves none that is not listed.
     write_json(ledger, dict.fromkeys(names))
     yield
-    write_json(ledger, {name: _digest(folder / name) for name in names if os.path.lexists(folder / name)})
+    write_json(ledger, {name: file_digest(folder / name) for name in names if os.path.lexists(folder / name)})
 
 
 def without_outputs(photos: list[tuple[Path, str]]) -> list[tuple[Path, str]]:
@@ -54,11 +53,6 @@ def _written(folder: Path, command: str) -> dict[str, str | None]:
         return dict(json.loads(ledger.read_bytes())) if os.path.lexists(ledger) else {}
     except (TypeError, ValueError):
         raise InputError(f"{ledger} is damaged. Delete it, with the earlier results beside it.") from None
-
-
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _refuse(folder: Path, names: list[str], reason: str) -> None:

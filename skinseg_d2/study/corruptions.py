@@ -6,6 +6,7 @@ from itertools import cycle, islice
 import cv2
 import numpy as np
 
+from ..inference.outputs import encode_jpeg
 from ..photo.findings import Size
 from ..photo.framing import resize
 
@@ -20,7 +21,7 @@ def _noise(pixels: np.ndarray) -> np.ndarray:
 
 
 def _jpeg(pixels: np.ndarray) -> np.ndarray:
-    encoded = cv2.imencode(".jpg", cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR), (cv2.IMWRITE_JPEG_QUALITY, 20))[1]
+    encoded = np.frombuffer(encode_jpeg(pixels, quality=20), np.uint8)
     return np.asarray(cv2.imdecode(encoded, cv2.IMREAD_COLOR_RGB))
 
 

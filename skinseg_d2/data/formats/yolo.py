@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-import charset_normalizer
 import yaml
 
-from ...clinical.table import ENCODINGS
+from ...clinical.table import read_text
 from ...errors import InputError
 from ...photo.read import find_files
 from ..drafts import Draft
@@ -34,19 +33,12 @@ def read_yolo(
                 path = photos.find_stem(stem)
             except InputError:
                 path = photos.find_stem("/".join([*(f for f in folders if f != "labels"), file.stem]))
-            lines = enumerate(_read_text(file).splitlines(), 1)
+            lines = enumerate(read_text(file).splitlines(), 1)
             labels = [
                 _read_line(f"{file}, line {n}", line.split(), names) for n, line in lines if line.strip()
             ]
             drafts.append(Draft(path, photos.name(path), labels, usually_upright=True, canvas=(1, 1)))
     return drafts, [names[index] for index in sorted(names)]
-
-
-def _read_text(file: Path) -> str:
-    text = charset_normalizer.from_bytes(file.read_bytes(), cp_isolation=ENCODINGS, threshold=1).best()
-    if text is None:
-        raise InputError(f"{file}: not readable as text. Save it as UTF-8.")
-    return str(text)
 
 
 def _read_line(where: str, words: list[str], names: dict[int, str]) -> tuple[str, Shape]:
@@ -66,10 +58,10 @@ def _read_names(source: Path) -> dict[int, str]:
         if not file.is_file():
             continue
         if file.name in NAME_FILES:
-            return dict(enumerate(_read_text(file).strip().splitlines()))
+            return dict(enumerate(read_text(file).strip().splitlines()))
         try:
             # Every value stays text, or a class named `no` would turn into False.
-            names = yaml.load(_read_text(file), yaml.BaseLoader)["names"]
+            names = yaml.load(read_text(file), yaml.BaseLoader)["names"]
             pairs = enumerate(names) if isinstance(names, list) else names.items()
             return {int(index): name.strip() for index, name in pairs}
         except (yaml.YAMLError, KeyError, TypeError, ValueError, AttributeError):
