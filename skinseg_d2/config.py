@@ -23,6 +23,7 @@ def add_skinseg_config(cfg: CfgNode) -> None:
     encoder.PRETRAINED = True
     encoder.FILE = ""  # a local file of timm weights, in place of the download
     encoder.STRIDES = (8, 16, 32)  # the stages to return; stride 2^k is named ck
+    encoder.FROZEN_STRIDE = 0  # stages up to this stride keep their weights, which shortens a step
     encoder.DCN_INTERVAL = 0  # every n-th 3×3 in each of C3–C5 is deformable; 0 for none
 
     yolact = cfg.MODEL.YOLACT = CfgNode()

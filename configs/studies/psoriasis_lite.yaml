@@ -3,10 +3,10 @@
 config: psoriasis/yolactpp_lite.yaml
 splits: [psoriasis_holdouts_run1, psoriasis_holdouts_run2, psoriasis_holdouts_run3]
 robustness: true
-settings: {INPUT.SIZE: 256, SOLVER.MAX_ITER: 540, TEST.EVAL_PERIOD: 270}
+settings: {INPUT.SIZE: 256, SOLVER.MAX_ITER: 450, TEST.EVAL_PERIOD: 225}
 arms:
   # The same encoder, augmentation and training time.
-  mask_rcnn: {config: psoriasis/mask_rcnn_lite.yaml, SOLVER.MAX_ITER: 400, TEST.EVAL_PERIOD: 200}
+  mask_rcnn: {config: psoriasis/mask_rcnn_lite.yaml, SOLVER.MAX_ITER: 320, TEST.EVAL_PERIOD: 160}
   yolactpp: {}
 
   # ConvNeXt has no 3×3 to deform. These two take the same steps.

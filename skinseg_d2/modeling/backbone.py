@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from ..errors import InputError, did_you_mean
 from ..layers.convnext import RowBlock
 from ..layers.deform_conv import DeformConv
-from .tracing import trace_calls
+from .tracing import Call, trace_calls
 
 DEFORMABLE_FROM_STRIDE = 8
 PROBE_SIDE = 64
@@ -37,6 +37,7 @@ class TimmEncoder(Backbone):
         pretrained: bool,
         file: str = "",
         dcn_interval: int = 0,
+        frozen_stride: int = 0,
     ) -> None:
         super().__init__()
         self.body = _create_encoder(name, strides, pretrained, file)
@@ -50,6 +51,8 @@ class TimmEncoder(Backbone):
                 self.body.set_submodule(path, RowBlock(module))
         if dcn_interval:
             self._make_deformable(dcn_interval)
+        if frozen_stride:
+            self._freeze(frozen_stride)
 
     @classmethod
     def from_config(cls, cfg: CfgNode) -> dict[str, Any]:
@@ -60,18 +63,27 @@ class TimmEncoder(Backbone):
             "pretrained": encoder.PRETRAINED,
             "file": encoder.FILE,
             "dcn_interval": encoder.DCN_INTERVAL,
+            "frozen_stride": encoder.FROZEN_STRIDE,
         }
 
     def forward(self, images: Tensor) -> dict[str, Tensor]:
         return dict(zip(self._out_features, self.body(images), strict=True))
 
+    def _strides(self, kind: Any) -> list[tuple[Call, int]]:
+        """Each call of a layer of that `kind`, with the stride of its output."""
+        calls = trace_calls(self.body, lambda: self.body(torch.zeros(1, 3, PROBE_SIDE, PROBE_SIDE)), kind)
+        return [(call, PROBE_SIDE // call.output.shape[-1]) for call in calls]
+
+    def _freeze(self, up_to: int) -> None:
+        parts = tuple({type(part) for part in self.body.children()})
+        for call, stride in self._strides(parts):
+            if stride <= up_to and call.module in self.body.children():
+                call.module.requires_grad_(False)
+
     def _make_deformable(self, interval: int) -> None:
         seen: Counter[int] = Counter()
-        for call in trace_calls(
-            self.body, lambda: self.body(torch.zeros(1, 3, PROBE_SIDE, PROBE_SIDE)), nn.Conv2d
-        ):
+        for call, stride in self._strides(nn.Conv2d):
             if call.module.kernel_size == (3, 3):
-                stride = PROBE_SIDE // call.output.shape[-1]
                 if stride >= DEFORMABLE_FROM_STRIDE and seen[stride] % interval == 0:
                     self.body.set_submodule(call.name, DeformConv.replacing(call.module, bias=True))
                 seen[stride] += 1

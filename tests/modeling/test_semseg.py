@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 from skinseg_d2 import load_config
 from skinseg_d2.engine.build import build_model
+from skinseg_d2.modeling.backbone import TimmEncoder
 from skinseg_d2.modeling.pixel_loss import class_shares, dice_and_cross_entropy
 
 
@@ -40,3 +41,13 @@ def test_shares_keep_each_classs_area_and_are_the_best_answer(seed, stride):
     torch.testing.assert_close(shares.sum((0, 2, 3)) * stride**2, labels.flatten().bincount().float())
     dice, _ = dice_and_cross_entropy(shares.clamp(min=1e-9).log(), shares)
     assert dice.item() == pytest.approx(0, abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("name", "frozen"),
+    [("resnet18", {"conv1", "bn1", "layer1"}), ("convnext_atto", {"stem_0", "stem_1", "stages_0"})],
+)
+def test_only_the_stages_up_to_the_frozen_stride_stop_learning(name, frozen):
+    encoder = TimmEncoder(name=name, strides=(4, 8, 16), pretrained=False, frozen_stride=4)
+    for path, parameter in encoder.body.named_parameters():
+        assert parameter.requires_grad == (path.partition(".")[0] not in frozen)
