@@ -1,10 +1,4 @@
-# bcp_lite with more and cheaper steps.
+# The most accurate recipe known within 30 minutes on two CPU cores. So far that is bcp_lite itself:
+# docs/results.md lists the larger and longer ones that lost to it on val.
 _BASE_: bcp_lite.yaml
-MODEL:
-  TIMM:
-    FROZEN_STRIDE: 4
-SOLVER:
-  MAX_ITER: 2200
-TEST:
-  EVAL_PERIOD: 440
 OUTPUT_DIR: output/bcp_best

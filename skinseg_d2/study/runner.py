@@ -69,7 +69,7 @@ class Job:
     def steps_done(self) -> int:
         log = self.folder / "metrics.json"
         logged = re.findall(rb'"iteration": (\d+)', log.read_bytes()) if log.exists() else []
-        return int(logged[-1]) + 1 if logged else 0
+        return max(map(int, logged), default=-1) + 1
 
     def start(self, slot: Slot) -> subprocess.Popen:
         command = [
