@@ -26,7 +26,7 @@ def measure(model: Path) -> list[Measurement]:
         predict: list[str | Path] = ["predict", "--out", scratch / "results"]
         commands: dict[str, list[str | Path]] = {
             "--help": ["--help"],
-            "train, all but the steps": [*train, "SOLVER.MAX_ITER", "1", "OUTPUT_DIR", scratch / "new"],
+            "train, one step": [*train, "SOLVER.MAX_ITER", "1", "OUTPUT_DIR", scratch / "new"],
             "train --eval-only": [*train, "--eval-only"],
             "compare, two runs": ["compare", run.path, scratch / "new", "--out", scratch / "comparison"],
             "export": ["export", run.path, "--out", exported],
