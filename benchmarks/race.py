@@ -47,9 +47,8 @@ class Contender:
 CONTENDERS = {
     "skinseg": Contender("ours", exported=True),
     "skinseg_half_time": Contender("ours", time_share=0.5),
-    "yolo11n": Contender("yolo", {"name": "yolo11n-seg", "side": 640}, exported=True),
-    "yolo26n": Contender("yolo", {"name": "yolo26n-seg", "side": 640}, exported=True),
-    "yolo11n_384": Contender("yolo", {"name": "yolo11n-seg", "side": 384}, exported=True),
+    "yolo11n": Contender("yolo", {"name": "yolo11n-seg"}, exported=True),
+    "yolo26n": Contender("yolo", {"name": "yolo26n-seg"}, exported=True),
     "mask_rcnn_r50": Contender("mask_rcnn"),
     "unet": Contender("unet"),
 }

@@ -9,7 +9,7 @@ import numpy as np
 from skinseg_d2.bcp.split import hide_labels
 from skinseg_d2.data.catalog import load_dataset
 from skinseg_d2.data.dataset import LabelledPhoto
-from skinseg_d2.evaluation.metrics import confusion, lesion_dice
+from skinseg_d2.inference.agreement import true_dice
 from skinseg_d2.photo.read import read_photo
 from skinseg_d2.photo.segmentation import paint_labels
 
@@ -45,9 +45,6 @@ class Task:
 
     def dice(self, split: str, runner: Runner) -> float:
         """Pooled over the lesions, at each photo's own size."""
-        names = self.class_names
-        matrices = [
-            confusion(truth, runner.read(runner.run(pixels))[0], len(names))
-            for pixels, truth in self.pairs(split)
-        ]
-        return lesion_dice(np.array(matrices), names)
+        photos = self.photos(split)
+        maps = (runner.read(runner.run(read_photo(photo.path).pixels))[0] for photo in photos)
+        return true_dice(photos, self.class_names, maps)

@@ -18,7 +18,10 @@ from skinseg_d2.photo.read import read_photo
 from . import yolo_folder
 from .task import Runner, Task
 
-CONFIDENCES = (0.25, 0.1, 0.05, 0.02, 0.01)
+# Its default, and the size that it trains at: at 640 a few minutes are too few steps to find anything.
+SIDES = (640, 384)
+CONFIDENCES = (0.5, 0.25, 0.1, 0.05, 0.02, 0.01)
+CONFIDENCE_FILE = "confidence.txt"
 EXPORTS: dict[str, tuple[str, dict[str, Any]]] = {
     "ONNX": ("best.onnx", {"format": "onnx"}),
     "OpenVINO": ("best_openvino_model", {"format": "openvino"}),
@@ -33,12 +36,12 @@ shutil.copy(
 )
 
 
-def train(task: Task, folder: Path, name: str, side: int) -> None:
+def train(task: Task, folder: Path, name: str) -> None:
     # A step for every batch: by default it adds up 64 photos, and would take only a few steps in all.
     ultralytics.YOLO(f"{name}.yaml").train(
         data=_write_dataset(task, folder / "data"),
         time=task.seconds / 3600,
-        imgsz=side,
+        imgsz=min(SIDES),
         batch=4,
         nbs=4,
         cache="ram",
@@ -49,45 +52,51 @@ def train(task: Task, folder: Path, name: str, side: int) -> None:
         name=folder.name,
         exist_ok=True,
     )
-    model = ultralytics.YOLO(folder / "weights/best.pt")
-    confidence = max(CONFIDENCES, key=lambda c: np.nan_to_num(task.dice("val", _runner(model, side, c))))
-    (folder / "chosen.json").write_text(json.dumps([side, confidence]))
 
 
 def export(task: Task, folder: Path) -> None:
-    side, _ = _chosen(folder)
-    for _, options in EXPORTS.values():
-        data = {"data": folder / "data/data.yaml"} if "quantize" in options else {}
-        ultralytics.YOLO(folder / "weights/best.pt").export(imgsz=_shape(side), **options, **data)
+    for side in SIDES:
+        weights = _files(folder, side)["PyTorch"]
+        weights.parent.mkdir()
+        shutil.copy(folder / "weights/best.pt", weights)
+        model = ultralytics.YOLO(weights)
+        dice = [task.dice("val", _runner(model, side, confidence)) for confidence in CONFIDENCES]
+        weights.with_name(CONFIDENCE_FILE).write_text(str(CONFIDENCES[np.nan_to_num(dice).argmax()]))
+        for _, options in EXPORTS.values():
+            data = {"data": folder / "data/data.yaml"} if "quantize" in options else {}
+            ultralytics.YOLO(weights).export(imgsz=_shape(side), **options, **data)
 
 
 def load(task: Task, folder: Path) -> dict[str, Runner]:
-    side, confidence = _chosen(folder)
     runners = {}
-    for form, path in _files(folder).items():
-        size = side if form == "PyTorch" else _shape(side)
-        runners[form] = _runner(ultralytics.YOLO(path, task="segment"), size, confidence)
-        # The least that it could take, however well it were trained.
-        runners[f"{form}, no masks"] = _runner(ultralytics.YOLO(path, task="segment"), size, 1.0)
+    for side in SIDES:
+        for form, path in _files(folder, side).items():
+            size = side if form == "PyTorch" else _shape(side)
+            # With no masks it takes the least that it could, however well it were trained.
+            for note, confidence in (("", _confidence(folder, side)), (", no masks", 1.0)):
+                model = ultralytics.YOLO(path, task="segment")
+                runners[f"{form} at {side}{note}"] = _runner(model, size, confidence)
     return runners
 
 
 def folder_commands(folder: Path, photos: Path, out: Path) -> dict[str, list[str | Path]]:
-    settings, files = list(map(str, _chosen(folder))), _files(folder)
     return {
-        form: [sys.executable, "-m", yolo_folder.__name__, files[form], *settings, photos, out]
+        f"{form} at {side}": [
+            *(sys.executable, "-m", yolo_folder.__name__, _files(folder, side)[form]),
+            *(str(side), str(_confidence(folder, side)), photos, out),
+        ]
+        for side in SIDES
         for form in ("PyTorch", "OpenVINO int8")
     }
 
 
-def _files(folder: Path) -> dict[str, Path]:
+def _files(folder: Path, side: int) -> dict[str, Path]:
     names = {"PyTorch": "best.pt"} | {form: name for form, (name, _) in EXPORTS.items()}
-    return {form: folder / "weights" / name for form, name in names.items()}
+    return {form: folder / str(side) / name for form, name in names.items()}
 
 
-def _chosen(folder: Path) -> tuple[int, float]:
-    side, confidence = json.loads((folder / "chosen.json").read_text())
-    return side, confidence
+def _confidence(folder: Path, side: int) -> float:
+    return float((folder / str(side) / CONFIDENCE_FILE).read_text())
 
 
 def _shape(side: int) -> tuple[int, int]:

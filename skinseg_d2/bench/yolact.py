@@ -20,7 +20,7 @@ from ..engine.hardware import Hardware
 from ..engine.network import TorchNetwork
 from ..engine.run_folder import RunFolder
 from ..errors import InputError
-from ..inference.agreement import lesion_agreement, val_photos
+from ..inference.agreement import lesion_agreement, scan_with_each, val_photos
 from ..inference.export import quantise, to_onnx
 from ..inference.onnx_network import OnnxNetwork
 from ..layers import DeformConv
@@ -115,7 +115,8 @@ def _agreement(folder: Path, hardware: Hardware) -> list[Measurement]:
         print(f"Passing over the Dice between the two paths: {error}", file=sys.stderr)
         return []
     tuned = TorchNetwork(model, hardware, card.framing.window, card.thresholds.score)
-    found = lesion_agreement(card, _plain_network(model, hardware.device), tuned, photos)
+    networks = _plain_network(model, hardware.device), tuned
+    found = lesion_agreement(card, *scan_with_each(card.framing, networks, photos))
     detail = f"{card.name} on {len(photos)} val photos ({describe(hardware)})"
     return [
         Measurement(f"lesions in {name}, default path against plain", dice, "Dice", detail)

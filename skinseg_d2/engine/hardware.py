@@ -2,8 +2,6 @@
 
 import ctypes
 import platform
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 
 import torch
@@ -41,17 +39,6 @@ class Hardware:
 
     def autocast(self) -> torch.autocast:
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self.dtype == torch.bfloat16)
-
-
-@contextmanager
-def sharing_cores(threads: int) -> Iterator[None]:
-    """Divides torch's cores among `threads`. With all cores each, they would spin waiting for one another."""
-    cores = torch.get_num_threads()
-    torch.set_num_threads(max(cores // max(threads, 1), 1))
-    try:
-        yield
-    finally:
-        torch.set_num_threads(cores)
 
 
 def _has_fast_bfloat16(device: str) -> bool:

@@ -1,5 +1,7 @@
 """A frozen, tuned copy of a model: windows in, findings out."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from copy import deepcopy
 from itertools import pairwise
 from typing import Any
@@ -55,6 +57,16 @@ class TorchNetwork:
     def __call__(self, windows: np.ndarray) -> list[Findings]:
         with torch.inference_mode(), self.hardware.autocast():
             return find_in_windows(self.infer, windows)
+
+    @contextmanager
+    def sharing_cores(self, threads: int) -> Iterator[None]:
+        """Divides the cores among `threads` callers, who would otherwise spin waiting for one another."""
+        cores = torch.get_num_threads()
+        torch.set_num_threads(max(cores // max(threads, 1), 1))
+        try:
+            yield
+        finally:
+            torch.set_num_threads(cores)
 
 
 def _keep_only_above(model: nn.Module, min_score: float) -> None:

@@ -63,7 +63,8 @@ def score_dataset(
 
 
 def _find(card: ModelCard, network: Network, batch: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    return [{"findings": card.framing.scan_file(item["file_name"], network)} for item in batch]
+    photos = (card.framing.read(item["file_name"]) for item in batch)
+    return [{"findings": card.framing.scan(photo.pixels, photo.size, network)} for photo in photos]
 
 
 def _measure(card: ModelCard, network: Network, pixels: np.ndarray) -> Segmentation:

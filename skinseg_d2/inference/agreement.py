@@ -1,7 +1,7 @@
 """Whether two ways of running one model mark the same lesions."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -13,9 +13,9 @@ from ..engine.datasets import photos_of
 from ..engine.run_folder import RunFolder
 from ..errors import InputError
 from ..evaluation.metrics import confusion, lesion_dice
-from ..photo.findings import Findings
-from ..photo.framing import Network
-from ..photo.labelling import instance_labels, segment
+from ..photo.findings import Findings, Size
+from ..photo.framing import Framing, Network
+from ..photo.labelling import instance_labels, label_map
 from ..photo.segmentation import paint_labels
 
 MAX_PHOTOS = 64
@@ -31,24 +31,35 @@ def val_photos(run: RunFolder) -> list[Path]:
     return [photo.path for photo in spread(labelled_val_photos(run), MAX_PHOTOS)]
 
 
-def true_dice(card: ModelCard, network: Network, photos: Sequence[LabelledPhoto]) -> float:
-    """The pooled lesion Dice of `network` against the photos' labels."""
-    names, matrices = card.class_names, []
-    for photo in photos:
-        labels = segment(
-            card.framing.scan_file(photo.path, network), photo.size, names, card.thresholds
-        ).labels
-        matrices.append(confusion(paint_labels(photo.regions(names), photo.size), labels, len(names)))
+def scan_with_each(
+    framing: Framing, networks: Sequence[Network], paths: Iterable[Path]
+) -> list[tuple[Findings, ...]]:
+    """For each network, its findings in each photo. A photo is decoded once."""
+    photos = map(framing.read, paths)
+    by_photo = [[framing.scan(photo.pixels, photo.size, network) for network in networks] for photo in photos]
+    return list(zip(*by_photo, strict=True))
+
+
+def labels_of(card: ModelCard, findings: Findings, size: Size) -> np.ndarray:
+    return label_map(findings, size, card.class_names, card.thresholds)
+
+
+def true_dice(photos: Sequence[LabelledPhoto], names: Sequence[str], maps: Iterable[np.ndarray]) -> float:
+    """The pooled lesion Dice of a label map for each photo, against the photos' labels."""
+    matrices = [
+        confusion(paint_labels(photo.regions(names), photo.size), labels, len(names))
+        for photo, labels in zip(photos, maps, strict=True)
+    ]
     return lesion_dice(np.array(matrices), names)
 
 
 def lesion_agreement(
-    card: ModelCard, first: Network, second: Network, photos: Sequence[Path]
+    card: ModelCard, first: Iterable[Findings], second: Iterable[Findings]
 ) -> dict[str, float]:
-    """The Dice between their lesion pixels, pooled over `photos`, for each map in which either marks any."""
+    """The Dice between their lesion pixels, pooled over the photos, for each map where either marks any."""
     matrices = defaultdict(list)
-    for path in photos:
-        one, other = (_maps(card, card.framing.scan_file(path, network)) for network in (first, second))
+    for pair in zip(first, second, strict=True):
+        one, other = (_maps(card, findings) for findings in pair)
         for name in one:
             matrices[name].append(confusion(one[name], other[name], len(card.class_names)))
     dice = {name: lesion_dice(np.array(counts), card.class_names) for name, counts in matrices.items()}
@@ -56,7 +67,7 @@ def lesion_agreement(
 
 
 def _maps(card: ModelCard, findings: Findings) -> dict[str, np.ndarray]:
-    maps = {"label maps": segment(findings, findings.size, card.class_names, card.thresholds).labels}
+    maps = {"label maps": labels_of(card, findings, findings.size)}
     if findings.detections is not None and findings.probabilities is not None:
         # The semantic head draws this model's label map, which would hide a fault in the detections.
         maps["instances"] = instance_labels(findings, findings.size, card.thresholds.score)

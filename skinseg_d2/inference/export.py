@@ -6,19 +6,19 @@ import json
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from ..requirements import require_detectron2
 
 require_detectron2()
 
-import numpy as np
 import onnx
 import torch
 from torch import Tensor, nn
 
 from ..card import ModelCard
-from ..data.dataset import spread
+from ..data.dataset import LabelledPhoto, spread
 from ..engine.hardware import Hardware
 from ..engine.network import TorchNetwork
 from ..engine.run_folder import RunFolder
@@ -26,8 +26,17 @@ from ..errors import InputError
 from ..files import atomic_write
 from ..modeling.window_model import WindowModel
 from ..photo.findings import Findings
+from ..photo.framing import Network
 from ..photo.read import find_photos
-from .agreement import MAX_PHOTOS, labelled_val_photos, lesion_agreement, true_dice, val_photos
+from .agreement import (
+    MAX_PHOTOS,
+    labelled_val_photos,
+    labels_of,
+    lesion_agreement,
+    scan_with_each,
+    true_dice,
+    val_photos,
+)
 from .onnx_network import CARD_KEY, INPUT, SUFFIX, OnnxNetwork
 from .quantise import to_int8
 
@@ -35,6 +44,7 @@ OPSET = 17
 MIN_DICE = 0.99
 MAX_INT8_FALL = 0.005
 CALIBRATION_PHOTOS = 32
+CALIBRATION_WINDOWS = 8  # of each photo
 
 
 @dataclass(frozen=True)
@@ -68,15 +78,28 @@ def export_run(
         )
     if int8 and photos:
         raise InputError("--int8 is calibrated and checked on the run's val set. Leave out --photos.")
-    checked = val_photos(run) if int8 else _photos_to_check(run, photos)
+    val = labelled_val_photos(run) if int8 else []
+    checked = [photo.path for photo in val] or _photos_to_check(run, photos)
     network = TorchNetwork(
         model, Hardware.choose("cpu", "float32"), card.framing.window, card.thresholds.score
     )
-    exported = to_onnx(network, card)
-    dice = lesion_agreement(card, network, OnnxNetwork(exported, str(out)), checked)
+    files = [to_onnx(network, card)]
+    if int8:
+        files.append(quantise(files[0], card, spread(checked, CALIBRATION_PHOTOS)))
+    networks: list[Network] = [network, *(OnnxNetwork(file, str(out)) for file in files)]
+    expected, *found = scan_with_each(card.framing, networks, checked)
+    dice = [lesion_agreement(card, expected, findings) for findings in found]
+    _check_agreement(dice[0], out, len(checked))
+    change = _int8_change(card, val, expected, found[1], out) if int8 else None
+    with atomic_write(out) as file:
+        file.write(files[-1])
+    return Exported(out, len(checked), dice[-1], change)
+
+
+def _check_agreement(dice: dict[str, float], out: Path, photos: int) -> None:
     if not dice:
         raise InputError(
-            f"{out} was not written: the model marks no lesion in the {len(checked)} photos, so they cannot "
+            f"{out} was not written: the model marks no lesion in the {photos} photos, so they cannot "
             "check the export. Give --photos in which it finds some."
         )
     if min(dice.values()) < MIN_DICE:
@@ -84,34 +107,32 @@ def export_run(
             f"{out} was not written: its lesions agree with PyTorch's to Dice {min(dice.values()):.4f}, "
             f"under {MIN_DICE}. Predict from the run folder instead."
         )
-    change = None
-    if int8:
-        exported = quantise(exported, card, spread(checked, CALIBRATION_PHOTOS))
-        val, small = labelled_val_photos(run), OnnxNetwork(exported, str(out))
-        change = true_dice(card, small, val) - true_dice(card, network, val)
-        if not change > -MAX_INT8_FALL:
-            raise InputError(
-                f"{out} was not written: int8 lowers Dice on val by {-change:.4f}, and the limit is "
-                f"{MAX_INT8_FALL}. Export without --int8."
-            )
-        dice = lesion_agreement(card, network, small, checked)
-    with atomic_write(out) as file:
-        file.write(exported)
-    return Exported(out, len(checked), dice, change)
 
 
-def quantise(exported: bytes, card: ModelCard, photos: Sequence[Path]) -> bytes:
-    """Calibrated on windows of `photos`. Its name says int8, as the card's figures are float32's."""
-    network, windows = OnnxNetwork(exported, card.name), []
+def _int8_change(
+    card: ModelCard, val: list[LabelledPhoto], exact: Sequence[Findings], int8: Sequence[Findings], out: Path
+) -> float:
+    sizes = [photo.size for photo in val]
+    before, after = (
+        true_dice(val, card.class_names, map(partial(labels_of, card), found, sizes))
+        for found in (exact, int8)
+    )
+    if not before - after < MAX_INT8_FALL:
+        raise InputError(
+            f"{out} was not written: int8 lowers Dice on val by {before - after:.4f}, and the limit is "
+            f"{MAX_INT8_FALL}. Export without --int8."
+        )
+    return after - before
 
-    def keep(batch: np.ndarray) -> list[Findings]:
-        windows.append(batch[len(batch) // 2].copy())
-        return network(batch)
 
-    for path in photos:
-        card.framing.scan_file(path, keep)
-    graph = to_int8(exported, spread(windows, 2 * CALIBRATION_PHOTOS))
-    return _with_card(graph, replace(card, name=f"{card.name} (int8)"))
+def quantise(exported: bytes, card: ModelCard, paths: Sequence[Path]) -> bytes:
+    """Calibrated on windows of these photos. Its name says int8, as the card's figures are float32's."""
+    windows = (
+        window
+        for photo in map(card.framing.read, paths)
+        for window in spread(card.framing.windows(photo.pixels, photo.size), CALIBRATION_WINDOWS)
+    )
+    return _with_card(to_int8(exported, windows), replace(card, name=f"{card.name} (int8)"))
 
 
 def _photos_to_check(run: RunFolder, given: Sequence[Path]) -> list[Path]:

@@ -3,17 +3,20 @@
 import os
 from contextlib import AbstractContextManager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ..card import ModelCard
 from ..errors import InputError
 from ..photo.findings import Findings, Size
-from ..photo.framing import Network
 from ..photo.labelling import segment
-from ..photo.read import Photo, photo_size, read_photo
+from ..photo.read import Photo
 from ..photo.segmentation import Segmentation
 from .onnx_network import SUFFIX, OnnxNetwork
+
+if TYPE_CHECKING:
+    from ..engine.network import TorchNetwork
 
 
 class Predictor:
@@ -35,29 +38,21 @@ class Predictor:
             photo = self.read(Path(photo))
         return self.segment(self.find(photo), photo.size)
 
-    def read(self, path: Path, at_least: Size | None = None) -> Photo:
-        """Decodes no more of the photo than the model, and `at_least`, need."""
-        height, width = self.card.framing.working_size(photo_size(path))
-        if at_least:
-            height, width = max(height, at_least[0]), max(width, at_least[1])
-        return read_photo(path, (height, width))
+    def read(self, path: Path, at_least: Size = (0, 0)) -> Photo:
+        return self.card.framing.read(path, at_least)
 
     def find(self, photo: Photo) -> Findings:
         return self.card.framing.scan(photo.pixels, photo.size, self.network)
 
     def sharing_cores(self, threads: int) -> AbstractContextManager:
         """For calling this predictor from that many new threads at once."""
-        if isinstance(self.network, OnnxNetwork):
-            return self.network.sharing_cores(threads)
-        from ..engine.hardware import sharing_cores
-
-        return sharing_cores(threads)
+        return self.network.sharing_cores(threads)
 
     def segment(self, findings: Findings, size: Size) -> Segmentation:
         return segment(findings, size, self.card.class_names, self.card.thresholds)
 
 
-def _load(path: Path, device: str) -> tuple[ModelCard, Network]:
+def _load(path: Path, device: str) -> tuple[ModelCard, "TorchNetwork | OnnxNetwork"]:
     if path.is_dir():
         from ..engine.run_folder import RunFolder  # imports torch, which an exported model does without
 

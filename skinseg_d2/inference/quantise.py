@@ -28,7 +28,7 @@ class _Windows(quantization.CalibrationDataReader):
 def to_int8(exported: bytes, windows: Iterable[np.ndarray]) -> bytes:
     """The ranges of the values are those that RGB `windows` (S, S, 3) give."""
     graph = onnx.load_from_string(exported)
-    logging.disable(logging.WARNING)  # It advises another format, which is slower here.
+    logging.disable(logging.WARNING)  # Its advice on formats and preprocessing is not for our users.
     try:
         with TemporaryDirectory() as scratch:
             file = Path(scratch, "int8.onnx")

@@ -1,15 +1,16 @@
 """How a photo meets a network's square window: the scale it is worked at, and its tiles."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import chain, product
 from pathlib import Path
 
 import cv2
 import numpy as np
 
 from .findings import Findings, Size
-from .read import photo_size, read_photo
+from .read import Photo, photo_size, read_photo
 from .stitching import stitch
 
 # RGB windows (B, S, S, 3) in, the findings of each out.
@@ -46,25 +47,25 @@ class Framing:
         gaps = math.ceil((length - self.window) / (self.window * (1 - MIN_OVERLAP)))
         return np.linspace(0, length - self.window, gaps + 1).round().astype(int).tolist()
 
+    def read(self, path: Path, at_least: Size = (0, 0)) -> Photo:
+        """Decodes no more of the photo than a network, and `at_least`, need."""
+        height, width = self.working_size(photo_size(path))
+        return read_photo(path, (max(height, at_least[0]), max(width, at_least[1])))
+
+    def windows(self, pixels: np.ndarray, size: Size) -> list[np.ndarray]:
+        """Row by row, those of a photo of `size`, given as `pixels` at any resolution."""
+        working, side = resize(pixels, self.working_size(size)), self.window
+        corners = product(*map(self.starts, working.shape[:2]))
+        return [working[top : top + side, left : left + side] for top, left in corners]
+
     def scan(self, pixels: np.ndarray, size: Size, network: Network) -> Findings:
         """The findings in a photo of `size`, given as RGB `pixels` at any resolution."""
-        working = resize(pixels, self.working_size(size))
-        tops, lefts = self.starts(working.shape[0]), self.starts(working.shape[1])
-        if len(tops) == len(lefts) == 1:
-            return network(working[None])[0]
-        corners = [(top, left) for top in tops for left in lefts]
-        return stitch(self._scan_tiles(working, corners, network), tops, lefts, self.window)
-
-    def scan_file(self, path: Path, network: Network) -> Findings:
-        """Decodes no more of the photo than the network needs."""
-        photo = read_photo(path, self.working_size(photo_size(path)))
-        return self.scan(photo.pixels, photo.size, network)
-
-    def _scan_tiles(self, working: np.ndarray, corners: list[Size], network: Network) -> Iterator[Findings]:
-        side, batch = self.window, max(PIXELS_PER_BATCH // self.window**2, 1)
-        for first in range(0, len(corners), batch):
-            tiles = [working[y : y + side, x : x + side] for y, x in corners[first : first + batch]]
-            yield from network(np.stack(tiles))
+        windows, batch = self.windows(pixels, size), max(PIXELS_PER_BATCH // self.window**2, 1)
+        if len(windows) == 1:
+            return network(windows[0][None])[0]
+        batches = (np.stack(windows[first : first + batch]) for first in range(0, len(windows), batch))
+        tops, lefts = map(self.starts, self.working_size(size))
+        return stitch(chain.from_iterable(map(network, batches)), tops, lefts, self.window)
 
 
 def resize(pixels: np.ndarray, size: Size) -> np.ndarray:

@@ -18,12 +18,16 @@ MIN_NEW_SHARE = 0.5
 def segment(
     findings: Findings, size: Size, class_names: Sequence[str], thresholds: Thresholds
 ) -> Segmentation:
-    lesion_classes = count_lesion_classes(class_names)
+    lesions = find_lesions(findings, size, count_lesion_classes(class_names), thresholds)
+    return Segmentation(label_map(findings, size, class_names, thresholds), lesions, tuple(class_names))
+
+
+def label_map(
+    findings: Findings, size: Size, class_names: Sequence[str], thresholds: Thresholds
+) -> np.ndarray:
     if findings.probabilities is None:
-        labels = instance_labels(findings, size, thresholds.score)
-    else:
-        labels = semantic_labels(findings.probabilities, size, lesion_classes, thresholds.pixel)
-    return Segmentation(labels, find_lesions(findings, size, lesion_classes, thresholds), tuple(class_names))
+        return instance_labels(findings, size, thresholds.score)
+    return semantic_labels(findings.probabilities, size, count_lesion_classes(class_names), thresholds.pixel)
 
 
 def find_lesions(findings: Findings, size: Size, lesion_classes: int, thresholds: Thresholds) -> list[Region]:

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..evaluation.metrics import ratio
+from ..inference.predictor import Predictor
 from ..photo.tone import TONES
 from .photos import corrupted, skin_tones
 from .scored_run import SIZES, ScoredRun
@@ -133,8 +134,10 @@ class Comparison:
 
     def robustness(self) -> Table:
         def change(run: ScoredRun, weights: np.ndarray) -> Samples:
-            clean = run.lesion_dice(weights)
-            return {name: worse.lesion_dice(weights) - clean for name, worse in corrupted(run).items()}
+            # Only an arm's first model is needed again; a study must not hold those of all its runs.
+            is_first = any(run is runs[0] for runs in self.arms.values())
+            worse = corrupted(run, run.predictor if is_first else Predictor(run.folder))
+            return {name: w.lesion_dice(weights) - run.lesion_dice(weights) for name, w in worse.items()}
 
         return Table.of(
             "Change in lesion Dice on worse photos", "Against the same photos unchanged.", self._mean(change)

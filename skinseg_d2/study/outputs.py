@@ -49,7 +49,10 @@ def write_comparison(
     except InputError:
         if robustness:
             raise
-        left_out = f"Speed, skin tones and the worst photos are left out: {run.dataset} is not at hand."
+        left_out = (
+            f"Speed, skin tones and the worst photos are left out: {run.dataset} is not on this computer "
+            "as it was when scored."
+        )
     else:
         tables += [comparison.by_tone()] if has_skin else []
         tables += [comparison.robustness()] if robustness else []

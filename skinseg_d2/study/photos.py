@@ -79,10 +79,9 @@ def _time(runs: Mapping[str, ScoredRun], photos: Sequence[Photo]) -> dict[str, f
     return {arm: len(photos) / seconds for arm, seconds in time_in_turn(work, repeats=3).items()}
 
 
-def corrupted(run: ScoredRun) -> dict[str, ScoredRun]:
+def corrupted(run: ScoredRun, predictor: Predictor) -> dict[str, ScoredRun]:
     """The run's pixel counts under each corruption, and in mosaics, at its own thresholds."""
-    # Not `run.predictor`: a study would then hold the models of all its runs at once.
-    predictor, photos, names = Predictor(run.folder), scored_photos(run), run.card.class_names
+    photos, names = scored_photos(run), run.card.class_names
     records: dict[str, list] = defaultdict(list)
     for first in range(0, len(photos), 4):
         four = [read_photo(photo.path).pixels for photo in photos[first : first + 4]]

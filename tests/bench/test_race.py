@@ -30,4 +30,6 @@ def test_a_contender_is_trained_once_and_scored_as_the_package_scores(tmp_path, 
     (row,) = race.race_on_photos(task, {name: folder})
     predictor = Predictor(folder, "cpu")
     assert (row["model"], row["form"]) == (name, "PyTorch")
-    assert row["Dice"] == pytest.approx(true_dice(predictor.card, predictor.network, task.photos("test")))
+    photos = task.photos("test")
+    maps = [predictor(photo.path).labels for photo in photos]
+    assert row["Dice"] == pytest.approx(true_dice(photos, task.class_names, maps))

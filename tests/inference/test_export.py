@@ -202,9 +202,8 @@ def test_int8_is_standard_close_to_float32_and_says_what_it_is(
 
 
 def test_int8_that_lowers_dice_leaves_no_file(exported, tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr(
-        export, "true_dice", lambda card, network, _: 0.9 - 0.006 * isinstance(network, OnnxNetwork)
-    )
+    figures = iter([0.9, 0.894])
+    monkeypatch.setattr(export, "true_dice", lambda *_: next(figures))
     line = refusal(capsys, "export", exported["semantic"].parent, "--int8", "--out", tmp_path / "a.onnx")
     assert "by 0.0060" in line and not list(tmp_path.iterdir())
 
