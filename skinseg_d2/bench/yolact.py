@@ -159,6 +159,8 @@ def _stand_in(cfg: CfgNode, card: ModelCard, pixels: np.ndarray) -> Any:
             module.weight.clamp_(min=0.1)
         elif isinstance(module, DeformConv):
             module.conv_offset_mask.weight.normal_(std=module.conv_offset_mask.weight[0].numel() ** -0.5)
+        elif isinstance(module, nn.Conv2d) and module.bias is not None:
+            module.bias.normal_(std=0.01)  # The export merges equal biases, and int8 then skips their layers.
     window = torch.tensor(resize(pixels, (card.framing.window,) * 2)).permute(2, 0, 1)[None]
     logits = model.train().run(window).class_logits[0]
     odds = (logits[:, 1:].amax(1) - logits[:, 0]).topk(CANDIDATES).values[-1]

@@ -14,6 +14,7 @@ from ..files import write_json
 from ..photo.classes import NORMAL_SKIN
 from ..photo.findings import Size
 from ..photo.masks import BoxMask
+from ..photo.rle import encode_rle
 
 Kind = Literal["psoriasis", "acne"]
 Outline = np.ndarray  # (points, 2): x and y
@@ -69,9 +70,8 @@ def _draw_psoriasis(
     picture = _backdrop(rng, size)
     picture *= 1 - 0.55 * _blur(limb, short / 30)[..., None]
     _blend(picture, skin * (0.6 + 0.4 * roundness[..., None]), _blur(limb, 0.7))
-    normal = coco_mask.encode(np.asfortranarray(limb & ~plaques, np.uint8))
-    segmentation = {"size": list(size), "counts": normal["counts"].decode()}
-    return picture, [*objects, _annotation(2, segmentation, BoxMask.tight(limb & ~plaques))]
+    normal = BoxMask.tight(limb & ~plaques)
+    return picture, [*objects, _annotation(2, encode_rle(normal, size), normal)]
 
 
 def _draw_acne(rng: np.random.Generator, size: Size, clear: bool) -> tuple[np.ndarray, list[dict[str, Any]]]:
@@ -168,8 +168,13 @@ def _label_lesions(outlines: list[Outline], size: Size) -> tuple[np.ndarray, lis
 
 
 def _annotation(label: int, segmentation: object, mask: BoxMask) -> dict[str, Any]:
-    bbox = [mask.left, mask.top, *mask.pixels.shape[::-1]]
-    return {"category_id": label, "segmentation": segmentation, "bbox": bbox, "area": mask.area, "iscrowd": 0}
+    return {
+        "category_id": label,
+        "segmentation": segmentation,
+        "bbox": mask.coco_box,
+        "area": mask.area,
+        "iscrowd": 0,
+    }
 
 
 def _photograph(rng: np.random.Generator, picture: np.ndarray) -> Image.Image:

@@ -6,7 +6,6 @@ import cv2
 import numpy as np
 
 from ..data.dataset import LabelledPhoto
-from ..photo.classes import count_lesion_classes
 from ..photo.masks import room_around
 from ..photo.read import read_photo
 from ..photo.segmentation import Segmentation, paint_labels
@@ -28,4 +27,4 @@ def false_share_of_window(
     if square[0].stop - square[0].start < MIN_SIDE:
         return np.nan
     found = measure(read_photo(photo.path).pixels[square])
-    return sum(found.class_pixels[: count_lesion_classes(class_names)]) / found.labels.size
+    return found.lesion_pixels / found.labels.size

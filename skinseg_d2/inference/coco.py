@@ -26,7 +26,7 @@ def detections(result: Result, found: Segmentation) -> list[Detection]:
             "image_id": result.number,
             "file_name": result.name,
             "category_id": lesion.class_index + 1,
-            "bbox": [int(n) for n in (lesion.mask.left, lesion.mask.top, *lesion.mask.pixels.shape[::-1])],
+            "bbox": lesion.mask.coco_box,
             "area": lesion.mask.area,
             "score": round(float(lesion.score), 4),
             "segmentation": encode_rle(lesion.mask, result.size),

@@ -64,7 +64,7 @@ class Result:
             size=(found.labels.shape[0], found.labels.shape[1]),
             lesion_share=found.lesion_share,
             skin_pixels=sum(found.class_pixels),
-            lesion_pixels=sum(found.class_pixels[: len(lesion_names)]),
+            lesion_pixels=found.lesion_pixels,
             class_counts={name: counts[index] for index, name in enumerate(lesion_names)},
             largest_pixels=max(areas, default=None),
             median_pixels=median(areas) if areas else None,

@@ -14,6 +14,8 @@ from .onnx_network import INPUT
 HEAVY_PARTS = ("/backbone/", "/protonet/", "/head/", "/decoder/")
 # These give scores and positions, which need more than 256 levels.
 EXACT_LAYERS = ("/class_layer", "/conv_offset_mask", "/protonet/output")
+# With all 8 bits, sums overflow on a CPU without VNNI.
+WEIGHTS = {"per_channel": True, "reduce_range": True}
 
 
 class _Windows(quantization.CalibrationDataReader):
@@ -26,9 +28,14 @@ class _Windows(quantization.CalibrationDataReader):
 
 
 def to_int8(exported: bytes, windows: Iterable[np.ndarray]) -> bytes:
-    """The ranges of the values are those that RGB `windows` (S, S, 3) give."""
+    """Convolutions take the ranges that RGB `windows` (S, S, 3) give. Matrix products measure their own.
+
+    That is quicker for them, as their results stay in float32, and truer on photos unlike these.
+    """
     graph = onnx.load_from_string(exported)
-    logging.disable(logging.WARNING)  # Its advice on formats and preprocessing is not for our users.
+    heavy = list(_heavy_nodes(graph.graph))
+    products = [node.name for node in heavy if node.op_type == "MatMul"]
+    logging.disable(logging.WARNING)  # It advises the QDQ format, which runs ConvNeXt at half the speed.
     try:
         with TemporaryDirectory() as scratch:
             file = Path(scratch, "int8.onnx")
@@ -37,17 +44,18 @@ def to_int8(exported: bytes, windows: Iterable[np.ndarray]) -> bytes:
                 file,
                 _Windows(windows),
                 quantization.QuantFormat.QOperator,
-                nodes_to_quantize=list(_heavy_nodes(graph.graph)),
-                per_channel=True,
-                reduce_range=True,  # With all 8 bits, sums overflow on a CPU without VNNI.
+                nodes_to_quantize=[node.name for node in heavy if node.op_type != "MatMul"],
                 activation_type=quantization.QuantType.QUInt8,
+                **WEIGHTS,
             )
+            if products:  # An empty list would mean all.
+                quantization.quantize_dynamic(onnx.load(file), file, nodes_to_quantize=products, **WEIGHTS)
             return file.read_bytes()
     finally:
         logging.disable(logging.NOTSET)
 
 
-def _heavy_nodes(graph: onnx.GraphProto) -> Iterator[str]:
+def _heavy_nodes(graph: onnx.GraphProto) -> Iterator[onnx.NodeProto]:
     """Matrix products and convolutions, but not those of few inputs: the first, and depthwise ones."""
     shapes = {weight.name: weight.dims for weight in graph.initializer}
     made: set[str] = set()
@@ -57,6 +65,6 @@ def _heavy_nodes(graph: onnx.GraphProto) -> Iterator[str]:
         has_weights = all(name in shapes for name in node.input[1:])
         if node.op_type in ("Conv", "MatMul") and has_weights and shapes[node.input[1]][1] > 3:
             made.update(node.output)
-            yield node.name
+            yield node
         elif node.op_type == "Relu" and node.input[0] in made:  # It becomes the lower end of the range.
-            yield node.name
+            yield node

@@ -28,6 +28,11 @@ class BoxMask:
         return self.left, self.top, self.left + width, self.top + height
 
     @property
+    def coco_box(self) -> list[int]:
+        """x, y, width, height."""
+        return [int(self.left), int(self.top), *self.pixels.shape[::-1]]
+
+    @property
     def slices(self) -> tuple[slice, slice]:
         """Indexes the box in an array of the photo's size."""
         x1, y1, x2, y2 = self.box

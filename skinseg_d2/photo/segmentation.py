@@ -45,6 +45,10 @@ class Segmentation:
         return [cv2.countNonZero((self.labels == label).view(np.uint8)) for label in labels]
 
     @property
+    def lesion_pixels(self) -> int:
+        return sum(self.class_pixels[: count_lesion_classes(self.class_names)])
+
+    @property
     def lesion_count(self) -> int:
         return len(self.lesions)
 
@@ -54,7 +58,7 @@ class Segmentation:
         skin = sum(self.class_pixels)
         if NORMAL_SKIN not in self.class_names or skin <= MIN_SKIN_SHARE * self.labels.size:
             return None
-        return sum(self.class_pixels[: count_lesion_classes(self.class_names)]) / skin
+        return self.lesion_pixels / skin
 
 
 def paint_labels(regions: Iterable[Region], size: tuple[int, int]) -> np.ndarray:

@@ -40,7 +40,9 @@ class SparseConv(nn.Conv2d):
 
     def at(self, patches: Tensor, anchors: Tensor) -> Tensor:
         """(P, channels an anchor), from the 3×3 patches (P, 9 × width) around the cells of `anchors`."""
-        outputs = F.linear(patches, self.weight.permute(0, 2, 3, 1).flatten(1), self.bias)
+        # With two axes it would export as a Gemm, whose shared weights ONNX's int8 tools mishandle.
+        matrix = self.weight.permute(0, 2, 3, 1).reshape(self.out_channels, -1)
+        outputs = F.linear(patches[None], matrix, self.bias)
         own = torch.arange(anchors.shape[0], device=anchors.device) * PER_CELL + anchors % PER_CELL
         return outputs.reshape(-1, self.out_channels // PER_CELL).index_select(0, own).float()
 
