@@ -20,7 +20,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("--dataset", default="psoriasis", help="needs NAME_train, NAME_val and NAME_test")
     parser.add_argument("--config", default="psoriasis/yolactpp_lite.yaml", help="skinseg's")
-    parser.add_argument("--minutes", type=float, default=5, help="of training, for each model")
+    parser.add_argument("--minutes", type=float, default=2.5, help="of training, for each model")
     parser.add_argument("--labelled", type=float, default=1, help="the share of the labels to use")
     parser.add_argument("--only", nargs="+", choices=CONTENDERS, default=list(CONTENDERS))
     parser.add_argument("--out", type=Path, default=Path("output/bench"), help="trained models are reused")

@@ -1,6 +1,7 @@
 """A bundled config, with its schedule cut to the time given."""
 
 import sys
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -16,12 +17,13 @@ from skinseg_d2.inference.export import export_run
 
 from .task import Runner, Task
 
-# Of the time; the rest is for checking the data and choosing thresholds.
+# Of the time; the rest is for choosing thresholds.
 STEPS_SHARE = 0.9
 FILES = {"PyTorch": "", "ONNX": "model.onnx", "ONNX int8": "int8.onnx"}
 
 
 def train(task: Task, folder: Path, config: str = "", settings: tuple = ()) -> None:
+    steps_end = time.perf_counter() + STEPS_SHARE * task.seconds
     options = [*settings, "OUTPUT_DIR", str(folder), "DATASETS.TEST", (), "TEST.EVAL_PERIOD", 0]
     options += ["DATASETS.TRAIN", f"{task.dataset}_train", "DATASETS.VAL", f"{task.dataset}_val"]
     # A few minutes are too few for a second stage.
@@ -32,7 +34,7 @@ def train(task: Task, folder: Path, config: str = "", settings: tuple = ()) -> N
         step = training_step(cfg, prepare_training_data(cfg).labelled)
         seconds = time_in_turn({"step": step}, repeats=5, warmups=2)["step"]
     del step
-    cfg.SOLVER.MAX_ITER = max(int(STEPS_SHARE * task.seconds / seconds), 1)
+    cfg.SOLVER.MAX_ITER = max(int((steps_end - time.perf_counter()) / seconds), 1)
     cfg.SOLVER.WARMUP_ITERS = min(cfg.SOLVER.WARMUP_ITERS, cfg.SOLVER.MAX_ITER // 5)
     main.train(cfg, Path(config or task.config).stem)
 
