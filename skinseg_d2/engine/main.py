@@ -84,7 +84,7 @@ def _finish(cfg: CfgNode, run: RunFolder, validator: Validator) -> tuple[ModelCa
     model = restore_model(cfg, card, best, str(run.best))
     if best["calibrated"]:
         return from_main(lambda: with_stored_figures(card, run)), model
-    card, _ = validator.calibrate(model, counts=True)
+    card, _ = validator.calibrate(validator.best_findings or validator.scan(model), counts=True)
     # The card first, so that no figures of an earlier model can lie beside a calibrated checkpoint.
     from_main(lambda: run.write_card(card))
     from_main(lambda: write_checkpoint(run.best, best | {"card": card.to_json(), "calibrated": True}))
@@ -115,7 +115,7 @@ def evaluate(cfg: CfgNode, name: str) -> dict[str, Figures]:
     if not checkpoint.get("calibrated"):
         card = replace(card, thresholds=Thresholds())
         validator = Validator(photos_of(cfg, "VAL"), card, _hardware(cfg), cfg.TEST.PIXEL_THRESHOLDS)
-        card, _ = validator.calibrate(model, counts=True)
+        card, _ = validator.calibrate(validator.scan(model), counts=True)
     logger.info(f"Scoring {source} at {card.thresholds}")
 
     # run.json tells how the folder's model predicts, so figures of any other stay out of it.

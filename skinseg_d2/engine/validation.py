@@ -11,6 +11,7 @@ from ..data.cache import cache_photos
 from ..data.dataset import LabelledPhoto
 from ..distributed import from_main, gather_lists, my_share
 from ..evaluation.calibration import SCORES, Calibration
+from ..photo.findings import Findings
 from ..photo.segmentation import Segmentation
 from .checkpoint import read_checkpoint, write_checkpoint
 from .hardware import Hardware
@@ -32,14 +33,20 @@ class Validator:
     ) -> None:
         self.card, self.hardware, self.pixel_thresholds = card, hardware, pixel_thresholds
         self.samples = cache_photos(photos, card.class_names, card.framing)
+        self.best_findings: list[Findings] = []  # of the best checkpoint, if this process made it
 
-    def calibrate(self, model: nn.Module, counts: bool) -> tuple[ModelCard, dict[str, float]]:
-        """The card with the thresholds that suit `model`, and its figures; with no photos, the defaults."""
+    def scan(self, model: nn.Module) -> list[Findings]:
         if not self.samples:
-            return self.card, {}
-        framing, names = self.card.framing, self.card.class_names
+            return []
+        framing = self.card.framing
         network = TorchNetwork(model, self.hardware, framing.window, min(SCORES))
-        findings = gather_lists([framing.scan(s.pixels, s.size, network) for s in my_share(self.samples)])
+        return gather_lists([framing.scan(s.pixels, s.size, network) for s in my_share(self.samples)])
+
+    def calibrate(self, findings: list[Findings], counts: bool) -> tuple[ModelCard, dict[str, float]]:
+        """The card with the thresholds that suit a `scan`, and its figures; with no photos, the defaults."""
+        if not findings:
+            return self.card, {}
+        names = self.card.class_names
         truths = [Segmentation.of_regions(s.regions, s.pixels.shape[:2], names) for s in self.samples]
         thresholds, figures = Calibration(findings, truths).choose(self.pixel_thresholds, counts)
         logger.info(
@@ -60,11 +67,12 @@ class KeepBest(HookBase):
         if not trainer.is_due(self.period):
             return
         checkpoint = trainer.snapshot()
-        card, figures = self.validator.calibrate(trainer.model, counts=False)
+        findings = self.validator.scan(trainer.model)
+        card, figures = self.validator.calibrate(findings, counts=False)
         trainer.storage.put_scalars(**{f"val/{k}": v for k, v in figures.items()}, smoothing_hint=False)
         score = figures.get("score")
         if score is None or self.best is None or score > self.best:
-            self.best = score
+            self.best, self.validator.best_findings = score, findings
             checkpoint |= {"card": card.to_json(), "val_score": score, "calibrated": False}
             from_main(lambda: write_checkpoint(self.run.best, checkpoint))
             from_main(lambda: self.run.write_card(card))

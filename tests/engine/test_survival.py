@@ -90,7 +90,7 @@ def test_cuda_run_saves_on_a_signal_and_resumes(model, job, start):
 def test_best_score_is_remembered_across_a_resume(job, monkeypatch):
     scores = iter([0.2, 0.7, 0.4, 0.6])
 
-    def scripted(validator, model, counts):
+    def scripted(validator, findings, counts):
         return validator.card, {} if counts else {"score": next(scores)}
 
     monkeypatch.setattr(Validator, "calibrate", scripted)
@@ -101,6 +101,19 @@ def test_best_score_is_remembered_across_a_resume(job, monkeypatch):
     best = run.checkpoint("best")
     assert (best["iteration"], best["val_score"]) == (1, 0.7)
     torch.testing.assert_close(best["model"], weights, rtol=0, atol=0)
+
+
+def test_the_last_thresholds_come_from_the_best_steps_findings_with_no_second_scan(job, monkeypatch):
+    scores, seen = iter([0.7, 0.2]), []
+
+    def scripted(validator, findings, counts):
+        seen.append(findings)
+        return validator.card, {} if counts else {"score": next(scores)}
+
+    monkeypatch.setattr(Validator, "calibrate", scripted)
+    job("bcp", {"TEST.EVAL_PERIOD": 1}).train()
+    best, worse, last = seen
+    assert last is best and last is not worse
 
 
 def test_two_writers_of_one_file_do_not_mix(tmp_path):
