@@ -5,7 +5,7 @@ MODEL:
     NAME: convnext_atto.d2_in1k
     STRIDES: (4, 8, 16, 32)
 INPUT:
-  SIZE: 256
+  SIZE: 320
   AUGMENT:
     SHIFT: 0.05
     ROTATE: 20.0

@@ -39,6 +39,7 @@ RECIPES = (
             # A small encoder with batch norm, which learns from scratch in this few steps.
             "MODEL.TIMM.NAME": "mobilenetv4_conv_small",
             "MODEL.TIMM.DCN_INTERVAL": 3,
+            "INPUT.SIZE": 256,
             "SOLVER.MAX_ITER": 300,
             "SOLVER.BASE_LR": 0.004,
             "SOLVER.ENCODER_LR_FACTOR": 0.5,

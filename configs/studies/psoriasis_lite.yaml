@@ -3,7 +3,7 @@
 config: psoriasis/yolactpp_lite.yaml
 splits: [psoriasis_holdouts_run1, psoriasis_holdouts_run2, psoriasis_holdouts_run3]
 robustness: true
-settings: {SOLVER.MAX_ITER: 450, TEST.EVAL_PERIOD: 225}
+settings: {INPUT.SIZE: 256, SOLVER.MAX_ITER: 450, TEST.EVAL_PERIOD: 225}
 arms:
   # The same encoder, augmentation and training time.
   mask_rcnn: {config: psoriasis/mask_rcnn_lite.yaml, SOLVER.MAX_ITER: 320, TEST.EVAL_PERIOD: 160}

@@ -1,0 +1,9 @@
+# yolactpp_lite in a smaller window: predicts in two thirds of the time, and a little less well.
+_BASE_: yolactpp_lite.yaml
+INPUT:
+  SIZE: 256
+SOLVER:
+  MAX_ITER: 2700
+TEST:
+  EVAL_PERIOD: 675
+OUTPUT_DIR: output/yolactpp_fast
