@@ -48,8 +48,8 @@ CONTENDERS = {
     "skinseg": Contender("ours", exported=True),
     "skinseg_half_time": Contender("ours", time_share=0.5),
     "skinseg_fast": Contender("ours", {"config": "psoriasis/yolactpp_fast.yaml"}, exported=True),
-    "yolo11n": Contender("yolo", {"name": "yolo11n-seg"}, exported=True),
-    "yolo26n": Contender("yolo", {"name": "yolo26n-seg"}, exported=True),
+    "yolo11n_seg": Contender("yolo", {"name": "yolo11n-seg"}, exported=True),
+    "yolo26n_seg": Contender("yolo", {"name": "yolo26n-seg"}, exported=True),
     "mask_rcnn_r50": Contender("mask_rcnn"),
     "unet": Contender("unet"),
 }

@@ -1,4 +1,4 @@
-# yolactpp_lite in a smaller window: predicts in two thirds of the time, and a little less well.
+# yolactpp_lite in a smaller window: it predicts faster, and a little less well.
 _BASE_: yolactpp_lite.yaml
 INPUT:
   SIZE: 256

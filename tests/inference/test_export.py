@@ -28,6 +28,7 @@ from skinseg_d2.engine.run_folder import RunFolder
 from skinseg_d2.errors import InputError
 from skinseg_d2.inference import export
 from skinseg_d2.inference.onnx_network import CARD_KEY, OnnxNetwork
+from skinseg_d2.inference.quantise import to_int8
 from skinseg_d2.layers import DeformConv
 from skinseg_d2.modeling.window_model import find_in_windows
 from skinseg_d2.photo.findings import Thresholds
@@ -150,7 +151,7 @@ def test_detections_are_pytorchs_however_many_there_are(exported, photos):
     assert len(counts) > 1
 
 
-def test_the_frozen_convnext_and_its_export_give_the_plain_models_probabilities():
+def test_the_frozen_convnext_and_its_exports_give_the_plain_models_probabilities():
     cfg = load_config("psoriasis/yolactpp_lite.yaml", ["INPUT.SIZE", 64, "MODEL.CLASS_NAMES", CLASSES])
     torch.manual_seed(0)
     model = build_model(cfg, pretrained=False).eval().requires_grad_(False)
@@ -162,9 +163,16 @@ def test_the_frozen_convnext_and_its_export_give_the_plain_models_probabilities(
     frozen = TorchNetwork(model, Hardware.choose("cpu", "float32"), 64)
     card = ModelCard("", cfg.MODEL.META_ARCHITECTURE, CLASSES, framing_of(cfg), Thresholds())
     halved = TorchNetwork(model, Hardware.choose("cpu", "bfloat16"), 64)
-    for network, levels in ((frozen, 1), (OnnxNetwork(export.to_onnx(frozen, card), ""), 1), (halved, 12)):
+    graph = export.to_onnx(frozen, card)
+    for network, levels in ((frozen, 1), (OnnxNetwork(graph, ""), 1), (halved, 12)):
         assert np.abs([found.probabilities for found in network(windows)] - expected).max() <= levels
     assert expected.std() > 12
+
+    small = to_int8(graph, windows)
+    onnx.checker.check_model(small)
+    assert {"MatMulInteger", "QLinearConv"} <= {n.op_type for n in onnx.load_from_string(small).graph.node}
+    rounded = np.array([found.probabilities for found in OnnxNetwork(small, "")(windows)])
+    assert np.abs(rounded - expected).mean() < expected.std() / 4
 
 
 def test_a_window_with_no_detection_runs(exported, photos):
