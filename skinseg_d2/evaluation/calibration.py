@@ -9,7 +9,7 @@ import numpy as np
 
 from ..photo.classes import count_lesion_classes
 from ..photo.findings import Findings, Thresholds
-from ..photo.labelling import find_lesions, instance_labels, semantic_labels
+from ..photo.labelling import find_lesions, instance_labels, label_map
 from ..photo.segmentation import Segmentation
 from .metrics import confusion, count_lesions, lesion_dice, lesion_figures
 
@@ -39,16 +39,14 @@ class Calibration:
         return thresholds, figures
 
     def _semantic_dice(self, thresholds: Thresholds) -> float:
-        return self._dice(
-            lambda f, size: semantic_labels(f.probabilities, size, self.lesion_classes, thresholds.pixel)
-        )
+        return self._dice(lambda findings, size: label_map(findings, size, self.class_names, thresholds))
 
     def _instance_quality(self, thresholds: Thresholds) -> float:
         """One threshold serves areas and counts, so it is judged on both."""
         dice = self._dice(lambda findings, size: instance_labels(findings, size, thresholds.score))
         return (dice + self._lesion_f1(thresholds)) / 2
 
-    def _dice(self, label: Callable[[Any, Any], np.ndarray]) -> float:
+    def _dice(self, label: Callable[[Findings, Any], np.ndarray]) -> float:
         classes = len(self.class_names)
         matrices = [
             confusion(t.labels, label(findings, t.labels.shape), classes) for findings, t in self.pairs

@@ -136,8 +136,9 @@ class Comparison:
         def change(run: ScoredRun, weights: np.ndarray) -> Samples:
             # Only an arm's first model is needed again; a study must not hold those of all its runs.
             is_first = any(run is runs[0] for runs in self.arms.values())
-            worse = corrupted(run, run.predictor if is_first else Predictor(run.folder))
-            return {name: w.lesion_dice(weights) - run.lesion_dice(weights) for name, w in worse.items()}
+            spoilt = corrupted(run, run.predictor if is_first else Predictor(run.folder))
+            clean = run.lesion_dice(weights)
+            return {name: worse.lesion_dice(weights) - clean for name, worse in spoilt.items()}
 
         return Table.of(
             "Change in lesion Dice on worse photos", "Against the same photos unchanged.", self._mean(change)
