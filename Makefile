@@ -21,6 +21,7 @@ lint: env
 	$(PYTHON) -m ruff check .
 	$(PYTHON) -m ruff format --check .
 	$(PYTHON) -m mypy
+	.conda/bin/lint-imports --no-cache
 
 demo: env
 	.conda/bin/skinseg demo --out output/demo

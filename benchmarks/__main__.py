@@ -8,7 +8,7 @@ from pathlib import Path
 from tabulate import tabulate
 
 from skinseg_d2.bench.suites import describe_machine
-from skinseg_d2.files import write_json
+from skinseg_d2.utils.files import write_json
 
 from .race import CONTENDERS, FOLDER_PHOTOS, race_on_folder, race_on_photos, train
 from .task import Task

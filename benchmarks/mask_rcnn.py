@@ -10,7 +10,7 @@ import torch
 from detectron2.engine import DefaultPredictor
 
 from skinseg_d2 import load_config
-from skinseg_d2.engine.run_folder import RunFolder
+from skinseg_d2.runs.folder import RunFolder
 
 from . import ours
 from .task import Runner, Task

@@ -8,12 +8,12 @@ from pathlib import Path
 from detectron2.utils.events import EventStorage
 
 from skinseg_d2 import Predictor, load_config
-from skinseg_d2.bench.measure import time_in_turn
 from skinseg_d2.bench.workload import training_step
+from skinseg_d2.data.selection import prepare_training_data
 from skinseg_d2.engine import main
-from skinseg_d2.engine.datasets import prepare_training_data
-from skinseg_d2.errors import InputError
-from skinseg_d2.inference.export import export_run
+from skinseg_d2.export.onnx_file import export_run
+from skinseg_d2.utils.errors import InputError
+from skinseg_d2.utils.timing import time_in_turn
 
 from .task import Runner, Task
 

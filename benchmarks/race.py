@@ -20,7 +20,7 @@ import cv2
 from skinseg_d2.bench.measure import run_process
 from skinseg_d2.bench.predict import save_as_phone_photo
 from skinseg_d2.bench.workload import Work, in_own_process
-from skinseg_d2.data.dataset import spread
+from skinseg_d2.labels.dataset import spread
 from skinseg_d2.photo.read import read_photo
 
 from .task import Task

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from skinseg_d2.bcp.split import hide_labels
 from skinseg_d2.data.catalog import load_dataset
-from skinseg_d2.data.dataset import LabelledPhoto
-from skinseg_d2.inference.agreement import true_dice
+from skinseg_d2.data.unlabelled import hide_labels
+from skinseg_d2.export.checks import true_dice
+from skinseg_d2.labels.dataset import LabelledPhoto
 from skinseg_d2.photo.read import read_photo
-from skinseg_d2.photo.segmentation import paint_labels
+from skinseg_d2.structures.segmentation import paint_labels
 
 
 @dataclass(frozen=True)

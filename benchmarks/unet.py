@@ -11,7 +11,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from skinseg_d2.engine.hardware import Hardware
+from skinseg_d2.runs.hardware import Hardware
 
 from .task import Runner, Task
 

@@ -14,7 +14,7 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 _HOMES = {
     "Predictor": "inference.predictor",
     "add_skinseg_config": "config",
-    "load_config": "engine.configuration",
+    "load_config": "config_loader",
     "register_coco": "data.catalog",
     "InstanceAPEvaluator": "evaluation",
     "LabelMapEvaluator": "evaluation",
@@ -26,5 +26,5 @@ def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     if name != "Predictor":
-        import_module(".engine", __name__)
+        import_module(".runs", __name__)
     return getattr(import_module(f".{_HOMES[name]}", __name__), name)

@@ -2,8 +2,10 @@
 
 import torch
 from detectron2.config import CfgNode
+from detectron2.data import DatasetCatalog, MetadataCatalog
 
-from .photo.framing import Framing
+from .photo.classes import normalise_name, order_classes
+from .structures.framing import Framing
 
 
 def default_device() -> str:
@@ -103,3 +105,13 @@ def add_skinseg_config(cfg: CfgNode) -> None:
 
 def framing_of(cfg: CfgNode) -> Framing:
     return Framing(cfg.INPUT.SIZE, cfg.INPUT.LONG_SIDE, *cfg.INPUT.TILE_SIZE)
+
+
+def class_names_in(cfg: CfgNode) -> tuple[str, ...]:
+    """The model's classes are those that `cfg` names, or else those of its training sets."""
+    if cfg.MODEL.CLASS_NAMES:
+        return tuple(cfg.MODEL.CLASS_NAMES)
+    for name in cfg.DATASETS.TRAIN:
+        DatasetCatalog.get(name)  # A dataset learns its classes when it is read.
+    found = (MetadataCatalog.get(name).thing_classes for name in cfg.DATASETS.TRAIN)
+    return order_classes(normalise_name(name) for names in found for name in names)

@@ -8,12 +8,12 @@ from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
-from .data.synthetic import Kind, write_synthetic_dataset
-from .engine.configuration import load_config
+from .config_loader import load_config
 from .engine.main import train
 from .inference.predictor import Predictor
-from .photo.findings import Size
+from .labels.synthetic import Kind, write_synthetic_dataset
 from .report.predict import REPORT, predict_photos
+from .structures.findings import Size
 
 NOTICE = "The pictures are synthetic: this demo proves the plumbing, not accuracy on real skin."
 

@@ -16,7 +16,7 @@ import torch.distributed as dist
 from detectron2.utils import comm
 from torch import Tensor, nn
 
-from .errors import InputError
+from .utils.errors import InputError
 
 T = TypeVar("T")
 

@@ -5,9 +5,11 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from hypothesis import settings
+from pillow_heif import register_heif_opener
 
 settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
+register_heif_opener()  # For its writer. Importing the product then puts its own reader in place.
 
 
 @pytest.fixture(scope="session")

@@ -7,13 +7,14 @@ from tempfile import TemporaryDirectory
 import torch
 from torch import nn
 
-from ..bcp.teacher import Teacher
-from ..data.dataset import CocoDataset
 from ..data.loader import build_batches
-from ..engine.build import build_model, build_optimizer
-from ..engine.hardware import Hardware
+from ..labels.dataset import CocoDataset
 from ..layers.dropout import FastDropout
-from .measure import Measurement, time_in_turn
+from ..runs.build import build_model, build_optimizer
+from ..runs.hardware import Hardware
+from ..semi.teacher import Teacher
+from ..utils.timing import time_in_turn
+from .measure import Measurement
 from .workload import Work, config_for, descend, describe, draw_dataset, in_own_process, wait_for
 
 CONFIG = "acne/bcp_paper.yaml"

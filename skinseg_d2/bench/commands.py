@@ -8,9 +8,9 @@ from tempfile import TemporaryDirectory
 import cv2
 from PIL import Image
 
-from ..engine.run_folder import RunFolder
-from ..inference.agreement import val_photos
+from ..export.checks import val_photos
 from ..photo.read import read_photo
+from ..runs.folder import RunFolder
 from .measure import Measurement, run_process
 
 MANY, SIZE = 1000, (480, 640)

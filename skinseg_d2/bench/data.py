@@ -8,7 +8,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from ..data.shapes import circle_points
+from ..labels.shapes import circle_points
 from .measure import Measurement, ProcessCost, run_process
 
 PHOTO_COUNTS = (200, 2000)

@@ -8,7 +8,8 @@ import torchvision
 from torch import Tensor
 
 from ..layers import deform_conv2d
-from .measure import Measurement, time_in_turn
+from ..utils.timing import time_in_turn
+from .measure import Measurement
 
 CHANNELS, SIDE = 256, 35
 

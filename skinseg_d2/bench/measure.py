@@ -2,11 +2,9 @@
 
 import subprocess
 import sys
-import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from statistics import median
 
 # A child's peak memory starts at its parent's, which may hold a model, so a bare Python goes between them.
 _LAUNCHER = """
@@ -32,19 +30,6 @@ class ProcessCost:
 
     seconds: float
     peak_mb: float
-
-
-def time_in_turn(
-    work: Mapping[str, Callable[[], object]], repeats: int = 7, warmups: int = 1
-) -> dict[str, float]:
-    """The median seconds of each callable. They take turns, so that a machine's drift hits all alike."""
-    seconds: dict[str, list[float]] = {name: [] for name in work}
-    for _ in range(warmups + repeats):
-        for name, call in work.items():
-            start = time.perf_counter()
-            call()
-            seconds[name].append(time.perf_counter() - start)
-    return {name: median(times[warmups:]) for name, times in seconds.items()}
 
 
 def run_process(command: Sequence[str | Path]) -> ProcessCost:

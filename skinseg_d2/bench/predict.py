@@ -9,13 +9,14 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from ..data.synthetic import write_synthetic_dataset
-from ..inference.outputs import Result
 from ..inference.predictor import Predictor
-from ..photo.findings import CERTAIN, Detection, Findings, SoftMask
+from ..labels.synthetic import write_synthetic_dataset
 from ..photo.read import Photo, read_photo
 from ..report.predict import predict_photos
-from .measure import Measurement, run_process, time_in_turn
+from ..report.results import Result
+from ..structures.findings import CERTAIN, Detection, Findings, SoftMask
+from ..utils.timing import time_in_turn
+from .measure import Measurement, run_process
 
 SIZE = (3000, 4000)
 DISTINCT, TIMED, FEW, MANY = 4, 12, 20, 200

@@ -9,13 +9,14 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from ..data.dataset import LabelledPhoto
 from ..data.loader import build_batches
-from ..engine.hardware import Hardware
+from ..labels.dataset import LabelledPhoto
 from ..photo.masks import BoxMask
 from ..photo.read import read_photo
 from ..photo.rle import decode_rle, encode_rle
-from .measure import Measurement, time_in_turn
+from ..runs.hardware import Hardware
+from ..utils.timing import time_in_turn
+from .measure import Measurement
 from .workload import config_for, describe, draw_dataset, training_step
 
 CONFIG = "psoriasis/yolactpp_lite.yaml"

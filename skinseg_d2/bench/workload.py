@@ -12,15 +12,15 @@ import torch
 from detectron2.config import CfgNode
 from torch import Tensor
 
-from ..data.coco import read_coco
-from ..data.dataset import CocoDataset, LabelledPhoto
+from ..config_loader import load_config
 from ..data.loader import build_batches
-from ..data.notes import Notes
-from ..data.synthetic import Kind, write_synthetic_dataset
-from ..engine.build import build_model, build_optimizer
-from ..engine.configuration import load_config
-from ..engine.hardware import Hardware
-from ..photo.findings import Size
+from ..labels.coco import read_coco
+from ..labels.dataset import CocoDataset, LabelledPhoto
+from ..labels.synthetic import Kind, write_synthetic_dataset
+from ..runs.build import build_model, build_optimizer
+from ..runs.hardware import Hardware
+from ..structures.findings import Size
+from ..utils.notes import Notes
 
 Work = Callable[[], Any]
 _work: Work

@@ -13,24 +13,26 @@ from detectron2.config import CfgNode
 from torch import nn
 from torch.utils.flop_counter import FlopCounterMode
 
-from ..card import ModelCard
 from ..config import framing_of
-from ..engine.build import build_model
-from ..engine.hardware import Hardware
-from ..engine.network import TorchNetwork
-from ..engine.run_folder import RunFolder
-from ..errors import InputError
-from ..inference.agreement import lesion_agreement, scan_with_each, val_photos
-from ..inference.export import quantise, to_onnx
+from ..export.checks import lesion_agreement, scan_with_each, val_photos
+from ..export.onnx_file import quantise, to_onnx
 from ..inference.onnx_network import OnnxNetwork
 from ..layers import DeformConv
 from ..modeling.window_model import WindowModel, find_in_windows
 from ..modeling.yolact.anchors import PER_CELL
-from ..photo.findings import Thresholds
-from ..photo.framing import Network, resize
-from ..photo.labelling import segment
+from ..photo.pixels import resize
 from ..photo.read import read_photo
-from .measure import Measurement, time_in_turn
+from ..runs.build import build_model
+from ..runs.folder import RunFolder
+from ..runs.hardware import Hardware
+from ..runs.network import TorchNetwork
+from ..structures.card import ModelCard
+from ..structures.findings import Thresholds
+from ..structures.framing import Network
+from ..structures.postprocessing import segment
+from ..utils.errors import InputError
+from ..utils.timing import time_in_turn
+from .measure import Measurement
 from .workload import Work, config_for, describe, draw_dataset, in_own_process, wait_for
 
 CONFIG = "psoriasis/yolactpp_r101_paper.yaml"

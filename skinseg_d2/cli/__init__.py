@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-from ..errors import InputError
+from ..utils.errors import InputError
 
 COMMANDS = {
     "data": "check, convert, split, tile or crop labelled photos",

@@ -4,8 +4,8 @@ from dataclasses import asdict
 from pathlib import Path
 
 from ..bench.suites import SUITES, describe_machine, format_table, run_suite
-from ..errors import InputError
-from ..files import write_json
+from ..utils.errors import InputError
+from ..utils.files import write_json
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

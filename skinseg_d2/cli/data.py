@@ -6,16 +6,16 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 
-from ..data.convert import FORMATS, convert
-from ..data.cut import Planner, crop_boxes, cut_dataset, tile_boxes
-from ..data.dataset import CocoDataset
-from ..data.frames import LABEL_FRAMES
-from ..data.notes import Notes
-from ..data.sources import pool, read_splits
-from ..data.split import group_photos, hold_out, k_folds
-from ..data.survey import survey, survey_text
-from ..data.write import check_destination, copy_photo, own_folder, write_dataset, write_labels
-from ..errors import InputError
+from ..labels.dataset import CocoDataset
+from ..labels.orientation import LABEL_FRAMES
+from ..labels.sources import pool, read_splits
+from ..labels.tools.convert import FORMATS, convert
+from ..labels.tools.cut import Planner, crop_boxes, cut_dataset, tile_boxes
+from ..labels.tools.split import group_photos, hold_out, k_folds
+from ..labels.tools.survey import survey, survey_text
+from ..labels.write import check_destination, copy_photo, own_folder, write_dataset, write_labels
+from ..utils.errors import InputError
+from ..utils.notes import Notes
 
 DATASET = "a COCO file or a dataset folder"
 

@@ -17,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from ..inference.export import export_run
+    from ..export.onnx_file import export_run
 
     print(export_run(args.run_dir, args.out, args.photos, args.int8))
     return 0

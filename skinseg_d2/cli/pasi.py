@@ -4,10 +4,10 @@ import sys
 from pathlib import Path
 
 from ..clinical.cells import DATE_ORDERS
-from ..clinical.sheet import COLUMNS, read_sheet
+from ..clinical.visit_sheet import COLUMNS, read_sheet
 from ..clinical.visits import score_visits
-from ..inference.readings import read_photos
 from ..report.pasi import visit_json, visits_text, write_pasi_report
+from ..report.readings import read_photos
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

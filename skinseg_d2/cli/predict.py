@@ -2,9 +2,9 @@ import argparse
 import sys
 from pathlib import Path
 
-from ..inference.outputs import Failure
 from ..inference.predictor import Predictor
 from ..report.predict import EXPORTED_LABELS, predict_photos, summary_text
+from ..report.results import Failure
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -3,8 +3,8 @@
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 
-from ..errors import InputError
 from ..photo.classes import count_lesion_classes, normalise_name
+from ..utils.errors import InputError
 
 GRADES = ("mild", "moderate", "severe", "very severe")
 HIGHEST_COUNTS = (5, 20, 50)

@@ -4,8 +4,8 @@ import re
 from contextlib import suppress
 from datetime import date
 
-from ..errors import InputError, did_you_mean
 from ..photo.classes import normalise_name
+from ..utils.errors import InputError, did_you_mean
 from .pasi import MAX_SIGN, REGION_WEIGHTS
 
 DATE_ORDERS = ("dmy", "mdy", "ymd")

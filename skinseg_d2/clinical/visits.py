@@ -7,7 +7,7 @@ from datetime import date
 from pathlib import Path
 
 from .pasi import REGION_WEIGHTS, SIGNS, Area, RegionState, improvement, measured_percent, weighted_sum
-from .sheet import Entry
+from .visit_sheet import Entry
 
 
 @dataclass(frozen=True)

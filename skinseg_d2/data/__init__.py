@@ -1,1 +1,1 @@
-"""Labelled photos: reading, checking, converting, and feeding them to training."""
+"""Registered datasets become training batches here."""

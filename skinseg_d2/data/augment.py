@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from ..photo.findings import CERTAIN, Size
 from ..photo.masks import BoxMask, room_around
+from ..structures.findings import CERTAIN, Size
 from .cache import Sample
 
 MAX_ZOOM = 12.0

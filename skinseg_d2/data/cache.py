@@ -8,13 +8,14 @@ from functools import partial
 
 import numpy as np
 
-from ..photo.findings import CERTAIN, Size, SoftMask
-from ..photo.framing import Framing, resize
+from ..labels.dataset import LabelledPhoto
 from ..photo.masks import BoxMask
+from ..photo.pixels import resize
 from ..photo.read import read_photo
-from ..photo.segmentation import Region
-from .dataset import LabelledPhoto
-from .parallel import THREADS
+from ..structures.findings import CERTAIN, Size, SoftMask
+from ..structures.framing import Framing
+from ..structures.segmentation import Region
+from ..utils.parallel import THREADS
 
 
 @dataclass(frozen=True)

@@ -8,12 +8,12 @@ from pathlib import Path
 from detectron2.data import DatasetCatalog, MetadataCatalog
 from detectron2.structures import BoxMode
 
-from ..errors import InputError, did_you_mean
+from ..labels.coco import CocoDataset, coco_json, default_image_root, read_coco
+from ..labels.fingerprint import fingerprint_all
+from ..labels.layout import find_splits
 from ..photo.classes import order_classes
-from .coco import CocoDataset, coco_json, default_image_root, read_coco
-from .fingerprint import fingerprint_all
-from .layout import find_splits
-from .notes import Notes
+from ..utils.errors import InputError, did_you_mean
+from ..utils.notes import Notes
 
 # Names that `register_datasets` found, which follow $DETECTRON2_DATASETS when it changes.
 _discovered: dict[str, Path] = {}

@@ -13,9 +13,9 @@ from detectron2.utils import comm
 from torch.utils.data import DataLoader, Dataset
 
 from ..config import framing_of
+from ..labels.dataset import LabelledPhoto
 from .augment import Augmentation
 from .cache import Sample, cache_photos
-from .dataset import LabelledPhoto
 from .mapper import TrainMapper
 
 Batch = list[dict[str, Any]]

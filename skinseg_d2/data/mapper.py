@@ -10,9 +10,9 @@ import torch
 from detectron2.structures import BitMasks, Boxes, Instances
 
 from ..photo.classes import count_lesion_classes
-from ..photo.framing import Framing
 from ..photo.masks import BoxMask
-from ..photo.segmentation import Region, paint_labels
+from ..structures.framing import Framing
+from ..structures.segmentation import Region, paint_labels
 from .augment import Augmentation, swap_backdrop, warp_mask
 from .cache import Sample
 

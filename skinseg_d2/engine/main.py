@@ -14,20 +14,20 @@ from detectron2.utils import comm
 from detectron2.utils.logger import setup_logger
 from torch import nn
 
-from ..card import ModelCard
 from ..config import framing_of
+from ..config_loader import load_config
 from ..data.catalog import class_names_of, load_dataset
+from ..data.selection import check_test_data, photos_of, prepare_training_data
 from ..distributed import from_main, is_lost_peer, launch
-from ..errors import InputError
-from ..photo.findings import Thresholds
-from .checkpoint import read_checkpoint, write_checkpoint
-from .configuration import load_config
-from .datasets import check_test_data, photos_of, prepare_training_data
-from .hardware import Hardware
-from .network import TorchNetwork
-from .resume import changes, check_same_experiment, earlier_run, with_stored_figures
-from .run_folder import RunFolder, restore_model
-from .testing import Figures, score_dataset
+from ..runs.checkpoint import read_checkpoint, write_checkpoint
+from ..runs.folder import RunFolder, restore_model
+from ..runs.hardware import Hardware
+from ..runs.network import TorchNetwork
+from ..runs.resume import changes, check_same_experiment, earlier_run, with_stored_figures
+from ..structures.card import ModelCard
+from ..structures.findings import Thresholds
+from ..utils.errors import InputError
+from .scoring import Figures, score_dataset
 from .trainer import Trainer
 from .validation import Validator
 

@@ -17,14 +17,14 @@ from detectron2.utils import comm
 from detectron2.utils.env import seed_all_rng
 from torch import Tensor
 
-from ..bcp.hook import BCPHook
 from ..data.loader import Batch, build_batches, iterate
+from ..data.selection import TrainingData
 from ..distributed import average_buffers, average_gradients, from_main, on_stop_signals
-from ..errors import InputError
-from .build import build_model, build_optimizer
-from .checkpoint import load_weights, read_checkpoint, transfer_weights, weights_of, write_checkpoint
-from .datasets import TrainingData
-from .run_folder import RunFolder
+from ..runs.build import build_model, build_optimizer
+from ..runs.checkpoint import load_weights, read_checkpoint, transfer_weights, weights_of, write_checkpoint
+from ..runs.folder import RunFolder
+from ..semi.hook import BCPHook
+from ..utils.errors import InputError
 from .validation import KeepBest, Validator
 
 LOG_PERIOD = 20

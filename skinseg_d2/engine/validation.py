@@ -6,17 +6,17 @@ from dataclasses import replace
 from detectron2.engine import HookBase
 from torch import nn
 
-from ..card import ModelCard
 from ..data.cache import cache_photos
-from ..data.dataset import LabelledPhoto
 from ..distributed import from_main, gather_lists, my_share
 from ..evaluation.calibration import SCORES, Calibration
-from ..photo.findings import Findings
-from ..photo.segmentation import Segmentation
-from .checkpoint import read_checkpoint, write_checkpoint
-from .hardware import Hardware
-from .network import TorchNetwork
-from .run_folder import RunFolder
+from ..labels.dataset import LabelledPhoto
+from ..runs.checkpoint import read_checkpoint, write_checkpoint
+from ..runs.folder import RunFolder
+from ..runs.hardware import Hardware
+from ..runs.network import TorchNetwork
+from ..structures.card import ModelCard
+from ..structures.findings import Findings
+from ..structures.segmentation import Segmentation
 
 logger = logging.getLogger(__name__)
 

@@ -7,12 +7,12 @@ import numpy as np
 from detectron2.evaluation.fast_eval_api import COCOeval_opt
 from pycocotools.coco import COCO
 
-from ..data.coco import coco_json
-from ..data.dataset import CocoDataset, LabelledPhoto
-from ..photo.findings import Findings
+from ..labels.coco import coco_json
+from ..labels.dataset import CocoDataset, LabelledPhoto
 from ..photo.rle import encode_rle
+from ..structures.findings import Findings
+from ..structures.metrics import mean
 from .base import PhotoEvaluator, Results
-from .metrics import mean
 
 AP50, AP75 = 0, 5
 

@@ -7,10 +7,10 @@ from detectron2.evaluation import DatasetEvaluator
 from detectron2.utils import comm
 
 from ..data.catalog import load_dataset
-from ..data.dataset import CocoDataset, LabelledPhoto
 from ..distributed import gather_lists
+from ..labels.dataset import CocoDataset, LabelledPhoto
 from ..modeling.contract import findings_of
-from ..photo.findings import Findings
+from ..structures.findings import Findings
 
 Results = dict[str, dict[str, float]]
 

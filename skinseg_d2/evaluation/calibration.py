@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from ..photo.classes import count_lesion_classes
-from ..photo.findings import Findings, Thresholds
-from ..photo.labelling import find_lesions, instance_labels, label_map
-from ..photo.segmentation import Segmentation
-from .metrics import confusion, count_lesions, lesion_dice, lesion_figures
+from ..structures.findings import Findings, Thresholds
+from ..structures.metrics import confusion, count_lesions, lesion_dice, lesion_figures
+from ..structures.postprocessing import find_lesions, instance_labels, label_map
+from ..structures.segmentation import Segmentation
 
 SCORES = (0.1, 0.15, 0.2, 0.25, 0.3, 0.35, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
 MIN_AREAS = (0, 4, 8, 16, 24, 32, 48, 64, 96, 128, 192, 256)

@@ -5,10 +5,10 @@ from collections.abc import Callable, Sequence
 import cv2
 import numpy as np
 
-from ..data.dataset import LabelledPhoto
+from ..labels.dataset import LabelledPhoto
 from ..photo.masks import room_around
 from ..photo.read import read_photo
-from ..photo.segmentation import Segmentation, paint_labels
+from ..structures.segmentation import Segmentation, paint_labels
 
 MIN_SIDE = 64
 

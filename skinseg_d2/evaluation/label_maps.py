@@ -5,13 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from ..data.dataset import CocoDataset, LabelledPhoto
+from ..labels.dataset import CocoDataset, LabelledPhoto
 from ..photo.classes import NORMAL_SKIN
-from ..photo.findings import Findings, Thresholds
-from ..photo.labelling import instance_labels, segment
-from ..photo.segmentation import Segmentation
-from .base import PhotoEvaluator, Results
-from .metrics import (
+from ..structures.findings import Findings, Thresholds
+from ..structures.metrics import (
     confusion,
     found_lesions,
     lesion_figures,
@@ -21,6 +18,9 @@ from .metrics import (
     pixel_figures,
     ratio,
 )
+from ..structures.postprocessing import instance_labels, segment
+from ..structures.segmentation import Segmentation
+from .base import PhotoEvaluator, Results
 
 
 class LabelMapEvaluator(PhotoEvaluator):

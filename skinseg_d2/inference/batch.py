@@ -7,14 +7,12 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import TypeVar
 
-import cv2
 from tqdm import tqdm
 
-from ..errors import InputError
-from ..photo.classes import NORMAL_SKIN
 from ..photo.read import Photo
+from ..structures.segmentation import Segmentation
+from ..utils.errors import InputError
 from .predictor import Predictor
-from .review import Review
 
 T = TypeVar("T")
 
@@ -24,22 +22,15 @@ WORKERS = min((os.cpu_count() or 1) + 1, 3)
 LEAST_DECODED = (540, 540)
 
 
-def review_photos(
-    predictor: Predictor, paths: Sequence[Path], finish: Callable[[int, Review], T], always_flip: bool = False
+def measure_photos(
+    predictor: Predictor, paths: Sequence[Path], finish: Callable[[int, Photo, Segmentation], T]
 ) -> Iterator[T | InputError]:
-    """For each photo in order, what `finish(index, review)` made of it in a worker, or why it failed."""
-    # The flip tests the share of skin, so a model that gives none is spared the second pass.
-    flip = always_flip or NORMAL_SKIN in predictor.card.class_names
+    """Yields, in order, what `finish(index, photo, found)` made of each photo, or why it failed."""
 
     def work(index: int) -> T | InputError:
         try:
             photo = predictor.read(paths[index], at_least=LEAST_DECODED)
-            segmentation = predictor.segment(predictor.find(photo), photo.size)
-            flipped = None
-            if flip:
-                again = predictor.find(Photo(cv2.flip(photo.pixels, 1), photo.size))
-                flipped = predictor.segment(again, again.size)
-            return finish(index, Review(photo.pixels, segmentation, flipped))
+            return finish(index, photo, predictor(photo))
         except InputError as error:
             return InputError(str(error))  # Without the traceback, which holds the photo.
 

@@ -8,9 +8,9 @@ from typing import Any
 import cv2
 import numpy as np
 
-from ..card import ModelCard
-from ..errors import InputError
-from ..photo.findings import Findings
+from ..structures.card import ModelCard
+from ..structures.findings import Findings
+from ..utils.errors import InputError
 
 SUFFIX = ".onnx"
 CARD_KEY = "skinseg_card"

@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..card import ModelCard
-from ..errors import InputError
-from ..photo.findings import Findings, Size
-from ..photo.labelling import segment
 from ..photo.read import Photo
-from ..photo.segmentation import Segmentation
+from ..structures.card import ModelCard
+from ..structures.findings import Findings, Size
+from ..structures.measuring import measure
+from ..structures.segmentation import Segmentation
+from ..utils.errors import InputError
 from .onnx_network import SUFFIX, OnnxNetwork
 
 if TYPE_CHECKING:
-    from ..engine.network import TorchNetwork
+    from ..runs.network import TorchNetwork
 
 
 class Predictor:
@@ -36,7 +36,7 @@ class Predictor:
             photo = Photo(photo, (photo.shape[0], photo.shape[1]))
         elif not isinstance(photo, Photo):
             photo = self.read(Path(photo))
-        return self.segment(self.find(photo), photo.size)
+        return measure(photo, self.card, self.network)
 
     def read(self, path: Path, at_least: Size = (0, 0)) -> Photo:
         return self.card.framing.read(path, at_least)
@@ -48,13 +48,10 @@ class Predictor:
         """For calling this predictor from that many new threads at once."""
         return self.network.sharing_cores(threads)
 
-    def segment(self, findings: Findings, size: Size) -> Segmentation:
-        return segment(findings, size, self.card.class_names, self.card.thresholds)
-
 
 def _load(path: Path, device: str) -> tuple[ModelCard, "TorchNetwork | OnnxNetwork"]:
     if path.is_dir():
-        from ..engine.run_folder import RunFolder  # imports torch, which an exported model does without
+        from ..runs.folder import RunFolder  # imports torch, which an exported model does without
 
         return RunFolder(path).load_network(device)
     if not path.exists() or path.suffix.lower() != SUFFIX:

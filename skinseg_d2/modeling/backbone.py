@@ -12,9 +12,9 @@ from detectron2.modeling import BACKBONE_REGISTRY, FPN, Backbone
 from detectron2.modeling.backbone.fpn import LastLevelMaxPool
 from torch import Tensor, nn
 
-from ..errors import InputError, did_you_mean
 from ..layers.convnext import RowBlock
 from ..layers.deform_conv import DeformConv
+from ..utils.errors import InputError, did_you_mean
 from .tracing import Call, trace_calls
 
 DEFORMABLE_FROM_STRIDE = 8

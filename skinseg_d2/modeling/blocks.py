@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from ..photo.findings import CERTAIN
+from ..structures.findings import CERTAIN
 
 
 def conv_relu(

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from detectron2.structures import Boxes, Instances
 
-from ..photo.findings import CERTAIN, Findings, Size
+from ..structures.findings import CERTAIN, Findings, Size
 from .blocks import bilinear, to_uint8
 
 

@@ -8,10 +8,9 @@ import torch
 from detectron2.config import CfgNode
 from torch import Tensor, nn
 
-from ..config import framing_of
-from ..data.catalog import class_names_of
-from ..photo.findings import Findings
-from ..photo.framing import Framing
+from ..config import class_names_in, framing_of
+from ..structures.findings import Findings
+from ..structures.framing import Framing
 from .blocks import send
 
 
@@ -30,9 +29,7 @@ class WindowModel(nn.Module):
     @classmethod
     def from_config(cls, cfg: CfgNode) -> dict[str, Any]:
         return {
-            "classes": len(
-                cfg.MODEL.CLASS_NAMES or class_names_of(cfg.DATASETS.TRAIN, cfg.DATASETS.LABEL_FRAME)
-            ),
+            "classes": len(class_names_in(cfg)),
             "framing": framing_of(cfg),
             "pixel_mean": cfg.MODEL.PIXEL_MEAN,
             "pixel_std": cfg.MODEL.PIXEL_STD,

@@ -3,6 +3,8 @@
 import cv2
 import numpy as np
 
+from .pixels import shrink
+
 # Photos are judged at about the size that a model sees them, so that the limits hold for any camera.
 JUDGED_SIDE = 512
 MIN_SHARPNESS = 0.15
@@ -10,16 +12,6 @@ MIN_SHARPNESS = 0.15
 MIN_HIGHLIGHT = 60
 WHITE = 248
 MAX_WHITE_SHARE = 0.25
-
-
-def shrink(image: np.ndarray, side: int, interpolation: int = cv2.INTER_AREA) -> np.ndarray:
-    """`image` with its longer side at most `side`."""
-    height, width = image.shape[:2]
-    scale = side / max(height, width)
-    if scale >= 1:
-        return image
-    size = max(round(width * scale), 1), max(round(height * scale), 1)
-    return cv2.resize(image, size, interpolation=interpolation)
 
 
 def sharpness(grey: np.ndarray) -> float:

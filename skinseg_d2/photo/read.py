@@ -13,10 +13,10 @@ from itertools import count
 from pathlib import Path, PurePosixPath
 
 import numpy as np
+from pi_heif import register_heif_opener
 from PIL import ExifTags, Image, ImageCms, UnidentifiedImageError
-from pillow_heif import register_heif_opener
 
-from ..errors import InputError
+from ..utils.errors import InputError
 
 MAX_PIXELS = 200_000_000
 FORMATS = ("JPEG", "PNG", "WEBP", "HEIF", "AVIF", "TIFF", "BMP")
@@ -49,6 +49,12 @@ class Photo:
 
     pixels: np.ndarray
     size: tuple[int, int]
+    path: Path | None = None
+
+    def covering(self, size: tuple[int, int]) -> "Photo":
+        """This photo with at least `size` pixels, or with all that it has. It is decoded again if need be."""
+        wanted = np.minimum(size, self.size)
+        return read_photo(self.path, size) if self.path and (wanted > self.pixels.shape[:2]).any() else self
 
 
 @dataclass(frozen=True)
@@ -89,7 +95,7 @@ def read_photo(path: Path, at_least: tuple[int, int] | None = None) -> Photo:
             height, width = turned_size(at_least, header.orientation)
             image.draft(None, (max(width, 1), max(height, 1)))
         image.load()
-        return Photo(np.array(turn_upright(_to_srgb(image), header.orientation)), header.size)
+        return Photo(np.array(turn_upright(_to_srgb(image), header.orientation)), header.size, path)
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from typing import Any
 
 import jinja2
 
-from ..files import atomic_write
+from ..utils.files import atomic_write
 
 MISSING = "—"
 

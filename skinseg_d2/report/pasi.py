@@ -6,11 +6,11 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from ..card import ModelCard
 from ..clinical.pasi import BAND_EDGES, REGION_WEIGHTS, RESPONSES, SIGNS, Area, response
 from ..clinical.visits import Visit
-from ..inference.folder import claimed_folder
-from ..inference.sheets import write_csv
+from ..structures.card import ModelCard
+from ..utils.ledger import claimed_folder
+from ..utils.tables import write_csv
 from .page import MISSING, figure, write_page
 from .plot import plot_visits
 

@@ -9,22 +9,23 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO
 
-from ..card import ModelCard
 from ..clinical.acne import graded_classes
-from ..data.coco import LabelledPhoto
-from ..errors import InputError
-from ..inference.batch import review_photos
-from ..inference.coco import Detection, detections, labelled_photo, results_writer, write_labels
-from ..inference.folder import claimed_folder, without_outputs
-from ..inference.outputs import Failure, Result, picture_names, write_pictures, write_results
+from ..inference.batch import measure_photos
 from ..inference.predictor import Predictor
-from ..inference.review import FLAGS, Review
+from ..labels.coco import LabelledPhoto
 from ..photo.classes import NORMAL_SKIN
 from ..photo.draw import class_colour, draw_overlay
-from ..photo.quality import shrink
-from ..photo.read import find_photos
+from ..photo.pixels import shrink
+from ..photo.read import Photo, find_photos
+from ..structures.card import ModelCard
+from ..structures.review import REASONS
+from ..structures.segmentation import Segmentation
+from ..utils.errors import InputError
+from ..utils.ledger import claimed_folder, without_outputs
+from .coco import CocoResult, detections, labelled_photo, results_writer, write_model_labels
 from .page import write_page
 from .preview import Preview
+from .results import Failure, Result, picture_names, write_pictures, write_results
 
 REPORT, TABLE = "report.html", "results.csv"
 COCO_RESULTS = "coco_instances_results.json"
@@ -36,7 +37,7 @@ SHOWN_SIDE = 1024
 @dataclass(frozen=True)
 class _Finished:
     result: Result
-    detections: list[Detection]
+    detections: list[CocoResult]
     preview: Preview
     labelled: LabelledPhoto | None
 
@@ -62,10 +63,10 @@ def predict_photos(
     names = [REPORT, TABLE, COCO_RESULTS, *([EXPORTED_LABELS] if export_labels else [])]
     names += [picture for _, name in photos for picture in picture_names(name)]
 
-    def finish(index: int, review: Review) -> _Finished:
-        (path, name), found = photos[index], review.segmentation
-        result = Result.of(index + 1, name, review, graded)
-        pixels = shrink(review.pixels, SHOWN_SIDE)
+    def finish(index: int, photo: Photo, found: Segmentation) -> _Finished:
+        path, name = photos[index]
+        result = Result.of(index + 1, name, found, graded)
+        pixels = shrink(photo.pixels, SHOWN_SIDE)
         write_pictures(out, name, found.labels, draw_overlay(pixels, found.labels, card.class_names))
         lesions = detections(result, found)
         labelled = labelled_photo(path, result, found, lesions) if export_labels else None
@@ -73,7 +74,7 @@ def predict_photos(
 
     outcomes: list[Result | Failure] = []
     labelled = []
-    reviews = review_photos(predictor, [path for path, _ in photos], finish, always_flip=export_labels)
+    reviews = measure_photos(predictor, [path for path, _ in photos], finish)
     # The summary comes first on the page, so previews wait on disk, in a file that no kill can leave behind.
     with claimed_folder(out, "predict", names), TemporaryFile(dir=out) as previews:
         with results_writer(out / COCO_RESULTS) as add_detections:
@@ -92,7 +93,7 @@ def predict_photos(
                     labelled.append((done.result.certainty, done.labelled))
         write_results(out / TABLE, outcomes, card.class_names, bool(graded))
         if export_labels:
-            write_labels(out / EXPORTED_LABELS, labelled, card)
+            write_model_labels(out / EXPORTED_LABELS, labelled, card)
         previews.seek(0)
         _write_report(out / REPORT, card, outcomes, graded, previews)
     return outcomes
@@ -114,7 +115,7 @@ def _write_report(
         results=[outcome for outcome in outcomes if isinstance(outcome, Result)],
         failures=[outcome for outcome in outcomes if isinstance(outcome, Failure)],
         next_preview=lambda: pickle.load(previews),
-        flags=FLAGS,
+        flags=REASONS,
         normal_skin=NORMAL_SKIN,
         has_skin=NORMAL_SKIN in names,
         graded_names=[names[index] for index in sorted(graded)],

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from ..inference.outputs import encode_jpeg
-from ..photo.segmentation import Segmentation
+from ..photo.pixels import encode_jpeg
+from ..structures.segmentation import Segmentation
 
 
 @dataclass(frozen=True)

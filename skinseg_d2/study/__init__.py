@@ -1,5 +1,5 @@
 """Repeated runs, and comparisons between them with intervals."""
 
-from ..requirements import require_detectron2
+from ..utils.requirements import require_detectron2
 
 require_detectron2()

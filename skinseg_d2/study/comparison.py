@@ -7,10 +7,10 @@ from functools import cached_property
 
 import numpy as np
 
-from ..errors import InputError
-from ..evaluation.metrics import ratio
 from ..inference.predictor import Predictor
 from ..photo.tone import TONES
+from ..structures.metrics import ratio
+from ..utils.errors import InputError
 from .photos import corrupted, skin_tones
 from .scored_run import SIZES, ScoredRun
 from .statistics import draw_groups, interval, weighted_mean
@@ -19,7 +19,7 @@ Samples = dict[str, np.ndarray]
 
 
 @dataclass(frozen=True)
-class Table:
+class FigureTable:
     """`cells` maps a row to each column's figure, with the ends of its interval where it has one."""
 
     title: str
@@ -27,7 +27,7 @@ class Table:
     cells: dict[str, dict[str, tuple[float, ...]]] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, title: str, note: str, by_column: Mapping[str, Samples]) -> "Table":
+    def of(cls, title: str, note: str, by_column: Mapping[str, Samples]) -> "FigureTable":
         table = cls(title, note)
         for column, samples in by_column.items():
             for row, values in samples.items():
@@ -74,14 +74,14 @@ class Comparison:
     def samples(self) -> dict[str, Samples]:
         return self._mean(ScoredRun.figures)
 
-    def figures(self) -> Table:
+    def figures(self) -> FigureTable:
         note = (
             f"95 % intervals from resampling the {len(self.draws)} groups of test photos. They leave out the "
             "luck of training. Pixel figures add up the counts of all classes."
         )
-        return Table.of("Figures", note, self.samples)
+        return FigureTable.of("Figures", note, self.samples)
 
-    def differences(self, references: Mapping[str, str]) -> list[Table]:
+    def differences(self, references: Mapping[str, str]) -> list[FigureTable]:
         """A table for each arm that others are set against: the first, unless `references` names another."""
         paired: dict[str, dict[str, Samples]] = {}
         for arm, samples in self.samples.items():
@@ -91,17 +91,17 @@ class Comparison:
                     row: values - base[row] for row, values in samples.items() if row in base
                 }
         note = "Paired on the same resampled groups. An interval that holds 0 settles nothing."
-        return [Table.of(f"Differences from {other}", note, arms) for other, arms in paired.items()]
+        return [FigureTable.of(f"Differences from {other}", note, arms) for other, arms in paired.items()]
 
-    def single_runs(self) -> Table:
-        table = Table("Lesion Dice of each run", "The spread over splits and seeds.")
+    def single_runs(self) -> FigureTable:
+        table = FigureTable("Lesion Dice of each run", "The spread over splits and seeds.")
         for arm, runs in self.arms.items():
             for number, run in enumerate(runs if len(runs) > 1 else [], 1):
                 dice = run.lesion_dice(self.weights[run.photos][:1])
                 table.cells.setdefault(f"{number}: {run.dataset}", {})[arm] = (float(dice[0]),)
         return table
 
-    def by_size(self) -> Table:
+    def by_size(self) -> FigureTable:
         distinct = self.test_sets.values()
         totals = {
             size: sum(run.by_size(*ends)[:, 1].sum() for run in distinct) for size, ends in SIZES.items()
@@ -113,9 +113,9 @@ class Comparison:
             }
 
         note = "By a lesion's share of the frame; n counts the true lesions."
-        return Table.of("Lesion recall by size", note, self._mean(recall))
+        return FigureTable.of("Lesion recall by size", note, self._mean(recall))
 
-    def by_tone(self) -> Table:
+    def by_tone(self) -> FigureTable:
         tones = {photos: np.array(skin_tones(run)) for photos, run in self.test_sets.items()}
         totals = Counter(tone for found in tones.values() for tone in found)
 
@@ -130,9 +130,9 @@ class Comparison:
             "By the typology angle of the true normal skin, which depends on lighting. n counts photos; with "
             "only a few, the interval is far too narrow."
         )
-        return Table.of("Lesion Dice by apparent skin tone", note, self._mean(dice))
+        return FigureTable.of("Lesion Dice by apparent skin tone", note, self._mean(dice))
 
-    def robustness(self) -> Table:
+    def robustness(self) -> FigureTable:
         def change(run: ScoredRun, weights: np.ndarray) -> Samples:
             # Only an arm's first model is needed again; a study must not hold those of all its runs.
             is_first = any(run is runs[0] for runs in self.arms.values())
@@ -140,6 +140,6 @@ class Comparison:
             clean = run.lesion_dice(weights)
             return {name: worse.lesion_dice(weights) - clean for name, worse in spoilt.items()}
 
-        return Table.of(
+        return FigureTable.of(
             "Change in lesion Dice on worse photos", "Against the same photos unchanged.", self._mean(change)
         )

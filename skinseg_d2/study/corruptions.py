@@ -6,9 +6,8 @@ from itertools import cycle, islice
 import cv2
 import numpy as np
 
-from ..inference.outputs import encode_jpeg
-from ..photo.findings import Size
-from ..photo.framing import resize
+from ..photo.pixels import encode_jpeg, resize
+from ..structures.findings import Size
 
 MOSAIC, MOSAIC_SIZE = "3000×4000 mosaics of four", (3000, 4000)
 QUARTER = MOSAIC_SIZE[0] // 2, MOSAIC_SIZE[1] // 2

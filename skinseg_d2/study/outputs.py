@@ -8,14 +8,14 @@ from pathlib import Path
 
 from tabulate import tabulate
 
-from ..errors import InputError
-from ..files import atomic_write
-from ..inference.folder import claimed_folder
-from ..inference.outputs import encode_jpeg
-from ..inference.sheets import write_csv
 from ..photo.classes import NORMAL_SKIN
+from ..photo.pixels import encode_jpeg
 from ..report.page import MISSING, write_page
-from .comparison import Comparison, Table
+from ..utils.errors import InputError
+from ..utils.files import atomic_write
+from ..utils.ledger import claimed_folder
+from ..utils.tables import write_csv
+from .comparison import Comparison, FigureTable
 from .photos import frames_per_second, scored_photos, worst_photos
 from .plots import bland_altman, learning_curves
 from .scored_run import ScoredRun
@@ -63,7 +63,7 @@ def write_comparison(
         note = (
             "From decoded photos to label maps, on the computer that made this page, the arms taking turns."
         )
-        tables.append(Table("Speed", note, speeds))
+        tables.append(FigureTable("Speed", note, speeds))
         worst = worst_photos(first_runs)
     tables = [table for table in tables if table.cells]
 
@@ -96,7 +96,7 @@ def _show(cell: tuple[float, ...] | None) -> str:
     return f"{value} ({ends[0]} to {ends[1]})" if ends and cell[1] < cell[2] else value
 
 
-def _rows(table: Table) -> list[dict]:
+def _rows(table: FigureTable) -> list[dict]:
     return [
         dict(
             zip(COLUMNS, (table.title, row, arm, *(None if math.isnan(n) else n for n in cell)), strict=False)
@@ -110,7 +110,7 @@ def _escape(text: str) -> str:
     return re.sub(r"([\\`*_\[\]<>|$&])", r"\\\1", " ".join(text.split()))
 
 
-def _markdown(table: Table) -> str:
+def _markdown(table: FigureTable) -> str:
     rows = [
         [_escape(row), *(_show(cells.get(arm)) for arm in table.columns)]
         for row, cells in table.cells.items()

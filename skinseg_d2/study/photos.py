@@ -7,20 +7,20 @@ from functools import partial
 
 import numpy as np
 
-from ..bench.measure import time_in_turn
+from ..config_loader import load_config
 from ..data.catalog import load_dataset
-from ..data.dataset import LabelledPhoto
-from ..engine.configuration import load_config
-from ..engine.run_folder import RunFolder
-from ..errors import InputError
-from ..evaluation.metrics import confusion, lesion_labels, outcomes
 from ..inference.predictor import Predictor
+from ..labels.dataset import LabelledPhoto
 from ..photo.classes import NORMAL_SKIN
 from ..photo.draw import draw_overlay
-from ..photo.framing import resize
+from ..photo.pixels import resize
 from ..photo.read import Photo, read_photo
-from ..photo.segmentation import paint_labels
 from ..photo.tone import apparent_tone
+from ..runs.folder import RunFolder
+from ..structures.metrics import confusion, lesion_labels, outcomes
+from ..structures.segmentation import paint_labels
+from ..utils.errors import InputError
+from ..utils.timing import time_in_turn
 from .corruptions import CORRUPTIONS, MOSAIC, MOSAIC_SIZE, make_mosaic, quarters_of
 from .scored_run import ScoredRun
 

@@ -9,8 +9,8 @@ from typing import Any
 import yaml
 from detectron2.config import CfgNode
 
-from ..engine.configuration import each_once, find_config, load_config, read_settings
-from ..errors import InputError, did_you_mean
+from ..config_loader import each_once, find_config, load_config, read_settings
+from ..utils.errors import InputError, did_you_mean
 
 KEYS = ("config", "settings", "arms", "splits", "seeds", "robustness")
 # Arms and splits name folders.

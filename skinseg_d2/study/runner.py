@@ -13,12 +13,12 @@ from pathlib import Path
 import torch
 from tqdm import tqdm
 
+from ..config_loader import load_config
 from ..data.catalog import load_dataset
-from ..engine.configuration import load_config
-from ..engine.resume import changes
-from ..engine.run_folder import RunFolder
-from ..errors import InputError
-from ..files import atomic_write
+from ..runs.folder import RunFolder
+from ..runs.resume import changes
+from ..utils.errors import InputError
+from ..utils.files import atomic_write
 from .outputs import write_comparison
 from .plan import PlannedRun, read_study
 from .scored_run import ScoredRun

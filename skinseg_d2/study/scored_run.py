@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from ..card import ModelCard
 from ..clinical.pasi import area_score, measured_percent
-from ..engine.run_folder import RunFolder
-from ..errors import InputError
-from ..evaluation.metrics import lesion_labels, outcomes, outcomes_of_all_classes, ratio, scores
 from ..inference.predictor import Predictor
 from ..photo.classes import NORMAL_SKIN
+from ..runs.folder import RunFolder
+from ..structures.card import ModelCard
+from ..structures.metrics import lesion_labels, outcomes, outcomes_of_all_classes, ratio, scores
+from ..utils.errors import InputError
 from .statistics import average_precision, icc, quadratic_kappa, weighted_mean
 
 # By a lesion's share of the frame.

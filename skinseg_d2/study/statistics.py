@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..evaluation.metrics import ratio
+from ..structures.metrics import ratio
 
 RESAMPLES = 2000
 RECALLS = np.linspace(0, 1, 101)

@@ -5,8 +5,9 @@ from types import SimpleNamespace
 import pytest
 
 from skinseg_d2.bench import measure
-from skinseg_d2.bench.measure import Measurement, run_process, time_in_turn
+from skinseg_d2.bench.measure import Measurement, run_process
 from skinseg_d2.cli import main
+from skinseg_d2.utils.timing import time_in_turn
 
 
 def test_callables_take_turns_and_warm_up_is_not_counted(monkeypatch):

@@ -3,8 +3,8 @@ import pytest
 from benchmarks import race
 from benchmarks.task import Task
 from skinseg_d2 import Predictor
-from skinseg_d2.data.synthetic import write_synthetic_dataset
-from skinseg_d2.inference.agreement import true_dice
+from skinseg_d2.export.checks import true_dice
+from skinseg_d2.labels.synthetic import write_synthetic_dataset
 
 CONFIG = """
 _BASE_: acne/bcp_paper.yaml

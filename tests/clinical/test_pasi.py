@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from skinseg_d2.clinical.acne import graded_classes, hayashi_grade
 from skinseg_d2.clinical.pasi import Area, area_score, improvement, measured_percent, response
-from skinseg_d2.errors import InputError
+from skinseg_d2.utils.errors import InputError
 
 
 @pytest.mark.parametrize(("edge", "score"), [(10, 2), (30, 3), (50, 4), (70, 5), (90, 6)])

@@ -5,9 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from skinseg_d2.clinical.cells import parse_date
-from skinseg_d2.clinical.sheet import read_sheet
+from skinseg_d2.clinical.visit_sheet import read_sheet
 from skinseg_d2.clinical.visits import PhotoReading, score_visits
-from skinseg_d2.errors import InputError
+from skinseg_d2.utils.errors import InputError
 
 HEADER = "patient,date,region,photo,covers_percent,area_percent,erythema,induration,scale\n"
 # 0.1×4×1 + 0.2×6×2 + 0.3×8×3 + 0.4×9×4 = 24.4

@@ -5,15 +5,17 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 
 from skinseg_d2.data.augment import Augmentation
 from skinseg_d2.data.cache import Sample, cache_photos
-from skinseg_d2.data.coco import load_coco
 from skinseg_d2.data.loader import Batches, iterate
 from skinseg_d2.data.mapper import TrainMapper
-from skinseg_d2.photo.framing import Framing
+from skinseg_d2.labels.dataset import LabelledPhoto
 from skinseg_d2.photo.masks import BoxMask
-from skinseg_d2.photo.segmentation import Region
+from skinseg_d2.photo.rle import encode_rle
+from skinseg_d2.structures.framing import Framing
+from skinseg_d2.structures.segmentation import Region
 
 NAMES = ("psoriasis", "normal_skin")
 GEOMETRY = Augmentation(flips=True, shift=0.2, rotate=180, zoom=(0.7, 2), on_lesion=0.7, mosaics=0.5)
@@ -91,9 +93,11 @@ def test_backdrops_and_colours_spare_the_labels_and_the_weak_view(sample):
     assert not differs[plain["sem_seg"] == 1].any()
 
 
-def test_the_cache_shrinks_photo_and_masks_alike(lab):
-    file = lab.coco("train.json", {"a.jpg": [("psoriasis", lab.square(200, 100, 400))]}, size=(600, 800))
-    (cached,) = cache_photos(load_coco(file).photos, NAMES, Framing(40), oversample=1.5)
+def test_the_cache_shrinks_photo_and_masks_alike(tmp_path):
+    Image.new("RGB", (800, 600)).save(tmp_path / "a.jpg")
+    square = encode_rle(BoxMask(200, 100, np.ones((400, 400), bool)), (600, 800))
+    photo = LabelledPhoto(tmp_path / "a.jpg", "a.jpg", 1, (600, 800), "a", False, [("psoriasis", square)])
+    (cached,) = cache_photos([photo], NAMES, Framing(40), oversample=1.5)
     assert (cached.size, cached.pixels.shape) == ((600, 800), (60, 60, 3))
     assert cached.regions[0].mask.box == (15, 10, 45, 50)
 

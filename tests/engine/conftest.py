@@ -11,10 +11,10 @@ from pathlib import Path
 import pytest
 import torch
 
-from skinseg_d2.data.synthetic import write_synthetic_dataset
-from skinseg_d2.engine.checkpoint import read_checkpoint
-from skinseg_d2.engine.configuration import load_config
+from skinseg_d2.config_loader import load_config
 from skinseg_d2.engine.main import evaluate, train
+from skinseg_d2.labels.synthetic import write_synthetic_dataset
+from skinseg_d2.runs.checkpoint import read_checkpoint
 
 PATIENCE = 600  # seconds; only a hung process meets it
 

@@ -13,9 +13,9 @@ import torch
 from detectron2.utils import comm
 
 from skinseg_d2 import cli, distributed
-from skinseg_d2.bcp.hook import BCPHook
 from skinseg_d2.data.mapper import TrainMapper
 from skinseg_d2.engine.trainer import Trainer
+from skinseg_d2.semi.hook import BCPHook
 
 
 def before_step(step, act, rank=0):

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from skinseg_d2 import Predictor
-from skinseg_d2.engine.configuration import CONFIGS, flatten, load_config
+from skinseg_d2.config_loader import CONFIGS, flatten, load_config
 
 BUNDLED = sorted(
     path.relative_to(CONFIGS).as_posix() for path in CONFIGS.glob("*/*.yaml") if path.parent.name != "studies"

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from skinseg_d2 import Predictor
-from skinseg_d2.errors import InputError
+from skinseg_d2.utils.errors import InputError
 
 EVERY_CHECKPOINT = {"model", "iteration", "card"}
 

@@ -8,11 +8,11 @@ import torch
 
 from skinseg_d2 import Predictor
 from skinseg_d2.config import framing_of
-from skinseg_d2.engine.configuration import load_config
-from skinseg_d2.engine.datasets import _fill_in_framing
+from skinseg_d2.config_loader import load_config
+from skinseg_d2.data.selection import _fill_in_framing
 from skinseg_d2.engine.trainer import Trainer
-from skinseg_d2.errors import InputError
-from skinseg_d2.photo.framing import Framing
+from skinseg_d2.structures.framing import Framing
+from skinseg_d2.utils.errors import InputError
 
 
 def test_classes_are_matched_by_name(finished, edit, tmp_path):

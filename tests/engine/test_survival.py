@@ -7,13 +7,13 @@ import pytest
 import torch
 
 from skinseg_d2 import Predictor
-from skinseg_d2.bcp.split import hide_labels
 from skinseg_d2.cli import main
 from skinseg_d2.data.catalog import load_dataset
-from skinseg_d2.engine.run_folder import RunFolder
+from skinseg_d2.data.unlabelled import hide_labels
 from skinseg_d2.engine.validation import Validator
-from skinseg_d2.errors import InputError
-from skinseg_d2.files import atomic_write
+from skinseg_d2.runs.folder import RunFolder
+from skinseg_d2.utils.errors import InputError
+from skinseg_d2.utils.files import atomic_write
 
 # Six steps, the second stage from step 3, with validation and a save after every second one.
 KILLS = [

@@ -12,10 +12,10 @@ from detectron2.utils.file_io import PathManager
 from safetensors.torch import save_file
 
 from skinseg_d2 import Predictor
-from skinseg_d2.engine.build import build_model
-from skinseg_d2.engine.checkpoint import ZOO_STEM, read_checkpoint, transfer_weights
-from skinseg_d2.engine.configuration import load_config
-from skinseg_d2.errors import InputError
+from skinseg_d2.config_loader import load_config
+from skinseg_d2.runs.build import build_model
+from skinseg_d2.runs.checkpoint import ZOO_STEM, read_checkpoint, transfer_weights
+from skinseg_d2.utils.errors import InputError
 
 SPOTS = {f"DATASETS.{split.upper()}": f"spots_{split}" for split in ("train", "val", "test")}
 

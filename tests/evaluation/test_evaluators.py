@@ -12,16 +12,16 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from skinseg_d2 import InstanceAPEvaluator, LabelMapEvaluator, register_coco
-from skinseg_d2.data.coco import load_coco
-from skinseg_d2.data.dataset import CocoDataset, LabelledPhoto
-from skinseg_d2.data.synthetic import write_synthetic_dataset
 from skinseg_d2.evaluation.calibration import Calibration
 from skinseg_d2.evaluation.clear_skin import largest_square
-from skinseg_d2.evaluation.metrics import confusion, pixel_figures
-from skinseg_d2.photo.findings import Findings
+from skinseg_d2.labels.coco import load_coco
+from skinseg_d2.labels.dataset import CocoDataset, LabelledPhoto
+from skinseg_d2.labels.synthetic import write_synthetic_dataset
 from skinseg_d2.photo.masks import BoxMask
 from skinseg_d2.photo.rle import encode_rle
-from skinseg_d2.photo.segmentation import Region, Segmentation, paint_labels
+from skinseg_d2.structures.findings import Findings
+from skinseg_d2.structures.metrics import confusion, pixel_figures
+from skinseg_d2.structures.segmentation import Region, Segmentation, paint_labels
 
 SHARED = Path(__file__).parents[3] / "shared"
 NAMES = ("psoriasis", "normal_skin")

@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from skinseg_d2 import load_config
-from skinseg_d2.engine.build import build_model
 from skinseg_d2.modeling.backbone import TimmEncoder
 from skinseg_d2.modeling.pixel_loss import class_shares, dice_and_cross_entropy
+from skinseg_d2.runs.build import build_model
 
 
 def unet(*options, names=("acne",)):

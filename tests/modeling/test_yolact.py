@@ -9,16 +9,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from skinseg_d2 import add_skinseg_config
-from skinseg_d2.data.synthetic import write_synthetic_dataset
-from skinseg_d2.engine.configuration import CONFIGS
-from skinseg_d2.engine.hardware import Hardware
-from skinseg_d2.engine.network import TorchNetwork
-from skinseg_d2.errors import InputError
+from skinseg_d2.config_loader import CONFIGS
+from skinseg_d2.labels.synthetic import write_synthetic_dataset
 from skinseg_d2.layers import DeformConv
 from skinseg_d2.modeling import TimmEncoder
 from skinseg_d2.modeling.yolact.anchors import IGNORED, NEGATIVE, box_iou, make_anchors, match
 from skinseg_d2.modeling.yolact.heads import MaskIoUNet, PredictionHead
 from skinseg_d2.modeling.yolact.inference import fast_nms
+from skinseg_d2.runs.hardware import Hardware
+from skinseg_d2.runs.network import TorchNetwork
+from skinseg_d2.utils.errors import InputError
 
 ANCHORS = make_anchors(64, (8, 16, 32, 48, 64))
 corners = st.tuples(st.floats(0, 50), st.floats(0, 50), st.floats(1, 40), st.floats(1, 40))

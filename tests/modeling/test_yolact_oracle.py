@@ -9,10 +9,10 @@ import torch
 from detectron2.structures import BitMasks, Boxes, Instances
 
 from skinseg_d2 import load_config
-from skinseg_d2.engine.build import build_model
-from skinseg_d2.engine.checkpoint import load_weights, read_checkpoint
-from skinseg_d2.engine.hardware import Hardware
-from skinseg_d2.engine.network import TorchNetwork
+from skinseg_d2.runs.build import build_model
+from skinseg_d2.runs.checkpoint import load_weights, read_checkpoint
+from skinseg_d2.runs.hardware import Hardware
+from skinseg_d2.runs.network import TorchNetwork
 
 ORACLE = Path(__file__).parents[1] / "oracle"
 CONFIGS = {"yolact_plus_resnet50": "yolactpp_r50", "yolact_plus_base": "yolactpp_r101_paper"}

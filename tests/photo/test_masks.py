@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from skinseg_d2.photo.findings import Findings
 from skinseg_d2.photo.masks import BoxMask, match_masks
-from skinseg_d2.photo.segmentation import Region, Segmentation, paint_labels
+from skinseg_d2.structures.findings import Findings
+from skinseg_d2.structures.segmentation import Region, Segmentation, paint_labels
 
 SIZE = (9, 12)
 frames = arrays(bool, SIZE)

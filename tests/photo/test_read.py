@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from PIL import Image, ImageCms, ImageOps
 
-from skinseg_d2.errors import InputError
 from skinseg_d2.photo.read import find_photos, photo_size, read_photo
+from skinseg_d2.utils.errors import InputError
 
 PIXELS = np.zeros((64, 96, 3), np.uint8)
 PIXELS[:32, :48], PIXELS[:32, 48:] = (200, 60, 50), (230, 180, 150)

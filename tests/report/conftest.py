@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from skinseg_d2.card import ModelCard
 from skinseg_d2.photo.masks import BoxMask
-from skinseg_d2.photo.read import Photo, read_photo
-from skinseg_d2.photo.segmentation import Region, Segmentation
+from skinseg_d2.photo.read import read_photo
+from skinseg_d2.structures.card import ModelCard
+from skinseg_d2.structures.segmentation import Region, Segmentation
 
 COLOURS = {"lesion": (220, 20, 20), "second lesion": (220, 20, 220), "skin": (220, 170, 140)}
 
@@ -26,11 +26,9 @@ class ColourPredictor:
     def read(self, path, at_least=None):
         return read_photo(path, at_least)
 
-    def find(self, photo):
-        return Photo(photo.pixels, photo.pixels.shape[:2])
-
-    def segment(self, findings, size):
-        pixels = cv2.resize(findings.pixels, size[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+    def __call__(self, photo):
+        size = photo.size
+        pixels = cv2.resize(photo.pixels, size[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
         red, green, blue = (pixels > 100).transpose(2, 0, 1)
         names = self.card.class_names
         labels, lesions = np.zeros(size, np.uint8), []
@@ -43,7 +41,8 @@ class ColourPredictor:
             labels[marked] = index + 1
             count, parts = cv2.connectedComponents(marked.view(np.uint8))
             lesions += [Region(index, BoxMask.tight(parts == part), 0.9) for part in range(1, count)]
-        return Segmentation(labels, lesions, names)
+        no_skin = "normal_skin" in names and not labels.any()
+        return Segmentation(labels, lesions, names, ("no_skin",) if no_skin else ())
 
 
 @pytest.fixture(scope="session")

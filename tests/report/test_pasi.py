@@ -29,7 +29,7 @@ def sheet(tmp_path, draw, predictor, monkeypatch):
     draw(tmp_path / "front.png", [(20, 20, 60)])
     draw(tmp_path / "side.png", [(20, 20, 40)])
     models = {"psoriasis": predictor(), "wounds": predictor(("wound",))}
-    monkeypatch.setattr("skinseg_d2.inference.readings.Predictor", lambda path: models[path.name])
+    monkeypatch.setattr("skinseg_d2.report.readings.Predictor", lambda path: models[path.name])
     (tmp_path / "visits.csv").write_text(SHEET)
     return tmp_path / "visits.csv"
 

@@ -13,10 +13,10 @@ from PIL import ExifTags, Image
 from pycocotools import mask as coco_mask
 
 from skinseg_d2.cli import main
-from skinseg_d2.data.coco import load_coco
-from skinseg_d2.errors import InputError
-from skinseg_d2.photo.segmentation import paint_labels
+from skinseg_d2.labels.coco import load_coco
 from skinseg_d2.report.predict import predict_photos
+from skinseg_d2.structures.segmentation import paint_labels
+from skinseg_d2.utils.errors import InputError
 
 
 @pytest.fixture
@@ -142,12 +142,6 @@ def test_an_undefined_share_is_empty(predictor, draw, photos, out):
     assert [(row["lesion_count"], row["lesion_share"], row["flags"]) for row in rows(out).values()] == [
         ("1", "", "")
     ]
-
-
-def test_a_share_that_moves_when_flipped_is_flagged(predictor, draw, photos, out):
-    (result,) = predict_photos(predictor(blind_side=True), [draw(photos / "a.png", [(20, 20, 50)])], out)
-    assert (result.flags, result.lesion_share, result.flipped_share) == (("unstable",), 0.25, 0)
-    assert "moves when the photo is flipped" in (out / "report.html").read_text()
 
 
 def test_hayashi_counts_only_the_declared_classes(predictor, draw, photos, out):

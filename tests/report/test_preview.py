@@ -3,8 +3,8 @@ import re
 import numpy as np
 
 from skinseg_d2.photo.masks import BoxMask
-from skinseg_d2.photo.segmentation import Region, Segmentation, paint_labels
 from skinseg_d2.report.preview import Preview
+from skinseg_d2.structures.segmentation import Region, Segmentation, paint_labels
 
 
 def boxes(path):

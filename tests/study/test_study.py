@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 
 from skinseg_d2.cli import main
-from skinseg_d2.data.synthetic import write_synthetic_dataset
-from skinseg_d2.engine.configuration import CONFIGS
-from skinseg_d2.errors import InputError
+from skinseg_d2.config_loader import CONFIGS
+from skinseg_d2.labels.synthetic import write_synthetic_dataset
 from skinseg_d2.study import runner
 from skinseg_d2.study.corruptions import MOSAIC, MOSAIC_SIZE, make_mosaic, quarters_of
 from skinseg_d2.study.plan import read_study
 from skinseg_d2.study.runner import Job
+from skinseg_d2.utils.errors import InputError
 
 STUDY = """
 config: psoriasis/yolactpp_lite.yaml

@@ -9,7 +9,7 @@ from detectron2.config import CfgNode, configurable
 from detectron2.modeling import META_ARCH_REGISTRY, Backbone, build_backbone
 from torch import Tensor, nn
 
-from ...errors import InputError
+from ...utils.errors import InputError
 from ..blocks import bilinear, to_uint8
 from ..contract import to_detectron2
 from ..window_model import WindowModel

@@ -1,0 +1,1 @@
+"""A run folder becomes one file here, which predicts without torch."""

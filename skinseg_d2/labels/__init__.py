@@ -1,0 +1,1 @@
+"""Labelled photos are read, checked and written here, without torch."""

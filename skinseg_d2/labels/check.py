@@ -1,0 +1,149 @@
+"""Whether a set of splits can be trained on and honestly scored."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from itertools import combinations
+from pathlib import Path
+
+from ..photo.classes import NORMAL_SKIN, count_lesion_classes
+from ..utils.errors import did_you_mean
+from ..utils.notes import Notes, some
+from .dataset import CocoDataset, used_classes
+from .duplicates import find_duplicates, source_group
+from .fingerprint import Fingerprint, fingerprint_all
+from .layout import split_role
+
+_SOUNDS_HEALTHY = re.compile(r"^skin$|(?<![a-z])(normal|healthy|unaffected|non_?lesion)")
+
+
+def check_splits(
+    splits: Mapping[str, CocoDataset],
+    train: Sequence[str],
+    notes: Notes | None = None,
+    val: Sequence[str] = (),
+) -> None:
+    """Raise one InputError with every problem in `splits`, of which those named in `train` are trained on.
+
+    Without `val`, the ends of their names tell val from test.
+    """
+    notes = notes or Notes()
+    paths = [photo.path for dataset in splits.values() for photo in dataset.photos]
+    inspect_splits(splits, train, fingerprint_all(paths, notes), notes, val)
+    notes.report()
+
+
+def inspect_splits(
+    splits: Mapping[str, CocoDataset],
+    train: Sequence[str],
+    fingerprints: Mapping[Path, Fingerprint],
+    notes: Notes,
+    val: Sequence[str] = (),
+) -> None:
+    """Add what is wrong with the classes, and whatever crosses between splits, to `notes`."""
+    _inspect_classes(splits, train, notes)
+    must_differ = partial(_must_differ, train, val)
+    _inspect_photos(splits, must_differ, fingerprints, notes)
+    _inspect_groups(splits, must_differ, fingerprints, notes)
+
+
+def _inspect_classes(splits: Mapping[str, CocoDataset], train: Sequence[str], notes: Notes) -> None:
+    declared = list(dict.fromkeys(name for split in train for name in splits[split].class_names))
+    taught = {name for split in train for name in used_classes(splits[split].photos)}
+    if train and not count_lesion_classes(declared):
+        notes.problems.append(f"{some(train)}: no lesion class. Label at least one kind of lesion.")
+    notes.problems += [
+        f"{some(train)}: class {name} has no usable mask. Outline some (boxes are not enough), or remove "
+        'it from "categories".'
+        for name in declared
+        if name not in taught
+    ]
+    notes.warnings += [
+        f"{some(train)}: class {name} counts as a lesion. If it is unaffected skin, rename it {NORMAL_SKIN}."
+        for name in declared
+        if name != NORMAL_SKIN and _SOUNDS_HEALTHY.search(name)
+    ]
+    for split, dataset in splits.items():
+        used = used_classes(dataset.photos)
+        if not dataset.photos:
+            notes.problems.append(f"{split}: no usable photos. Add some, or leave this split out.")
+        notes.problems += [
+            f"{split}: class {name} is not in {some(train)}.{did_you_mean(name, declared)} Rename it, or "
+            "label it in the training photos too."
+            for name in sorted(used - set(declared))
+            if train
+        ]
+        skinless = [p.name for p in dataset.photos if all(name != NORMAL_SKIN for name, _ in p.annotations)]
+        if NORMAL_SKIN in used and skinless and not any(photo.is_tile for photo in dataset.photos):
+            notes.warnings.append(
+                f"{split}: no {NORMAL_SKIN} label on {some(skinless)}, so skin there counts as background."
+            )
+
+
+def _must_differ(train: Sequence[str], val: Sequence[str], first: str, second: str) -> bool:
+    """Training sets may overlap, and so may two test sets; val picks the model, so it may not meet test."""
+    for seen in (train, val):
+        if first in seen or second in seen:
+            return (first in seen) != (second in seen)
+    return {role[1] for role in map(split_role, (first, second)) if role} == {"val", "test"}
+
+
+def _inspect_photos(
+    splits: Mapping[str, CocoDataset],
+    must_differ: Callable[[str, str], bool],
+    fingerprints: Mapping[Path, Fingerprint],
+    notes: Notes,
+) -> None:
+    owners = [split for split, dataset in splits.items() for _ in dataset.photos]
+    photos = [photo for dataset in splits.values() for photo in dataset.photos]
+    leaks: dict[tuple[str, str], list[str]] = defaultdict(list)
+    alike: dict[tuple[str, str], list[str]] = defaultdict(list)
+    repeats = defaultdict(list)
+    for indices, is_same in find_duplicates(photos, fingerprints):
+        names = defaultdict(list)
+        for index in sorted(indices):
+            names[owners[index]].append(photos[index].name)
+        for split, members in names.items():
+            if len(members) > 1:
+                repeats[split].append(f"({some(members, 3)})")
+        for first, second in combinations(names, 2):
+            if must_differ(first, second):
+                (leaks if is_same else alike)[first, second].append(f"{names[first][0]} = {names[second][0]}")
+    notes.problems += [
+        f"{first} and {second} hold the same photo: {some(list(dict.fromkeys(pairs)), 50)}. Scores would "
+        "flatter the model. Remove one of each pair, or split again with `skinseg data split`."
+        for (first, second), pairs in leaks.items()
+    ]
+    notes.warnings += [
+        f"{first} and {second} hold photos that look alike: {some(pairs)}. If they show one patient, give "
+        'them one "group" and split again.'
+        for (first, second), pairs in alike.items()
+    ]
+    notes.warnings += [
+        f"{split}: duplicates or near-duplicates: {some(sets)}." for split, sets in repeats.items()
+    ]
+
+
+def _inspect_groups(
+    splits: Mapping[str, CocoDataset],
+    must_differ: Callable[[str, str], bool],
+    fingerprints: Mapping[Path, Fingerprint],
+    notes: Notes,
+) -> None:
+    groups: dict[str, dict[str, str]] = {split: {} for split in splits}
+    given = {photo.group for dataset in splits.values() for photo in dataset.photos}
+    for split, dataset in splits.items():
+        for photo in dataset.photos:
+            if photo.has_group:
+                groups[split][photo.group] = photo.name
+            elif photo.path in fingerprints and (group := source_group(fingerprints[photo.path])) in given:
+                groups[split][group] = photo.name  # A whole photo whose tiles are here too.
+    for first, second in combinations(splits, 2):
+        shared = sorted(groups[first].keys() & groups[second].keys())
+        if shared and must_differ(first, second):
+            pairs = [f"{group} ({groups[first][group]} and {groups[second][group]})" for group in shared]
+            notes.problems.append(
+                f"{first} and {second} hold the same patient or source photo: group {some(pairs, 50)}. Split "
+                "again with `skinseg data split`, or rename groups that are different people."
+            )

@@ -1,0 +1,69 @@
+"""YOLO segmentation: one text file a photo, one polygon a line, in shares of the photo's sides."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import yaml
+
+from ...photo.read import find_files
+from ...utils.errors import InputError
+from ...utils.notes import Notes
+from ...utils.tables import read_text
+from ..drafts import Draft
+from ..locate import PhotoFolder
+from ..shapes import Shape, parse_shape
+
+NAME_FILES = ("classes.txt", "obj.names")
+# Text files of an export that are not labels.
+OTHER_FILES = ("readme", "classes.", "train.", "val.", "valid.", "test.", "license.")
+
+
+def read_yolo(
+    source: Path, photos: PhotoFolder, classes: Sequence[str], notes: Notes
+) -> tuple[list[Draft], list[str]]:
+    names = dict(enumerate(classes)) or _read_names(source)
+    drafts = []
+    for file in find_files(source, [".txt"]):
+        *folders, name = file.relative_to(source).parts
+        if "labels" not in folders and name.lower().startswith(OTHER_FILES):
+            continue
+        with notes.collect():
+            stem = "/".join([*("images" if folder == "labels" else folder for folder in folders), file.stem])
+            try:
+                path = photos.find_stem(stem)
+            except InputError:
+                path = photos.find_stem("/".join([*(f for f in folders if f != "labels"), file.stem]))
+            lines = enumerate(read_text(file).splitlines(), 1)
+            labels = [
+                _read_line(f"{file}, line {n}", line.split(), names) for n, line in lines if line.strip()
+            ]
+            drafts.append(Draft(path, photos.name(path), labels, usually_upright=True, canvas=(1, 1)))
+    return drafts, [names[index] for index in sorted(names)]
+
+
+def _read_line(where: str, words: list[str], names: dict[int, str]) -> tuple[str, Shape]:
+    try:
+        index, *points = map(float, words)
+    except ValueError as error:
+        raise InputError(f"{where}: {error}. Write numbers with decimal points, between spaces.") from None
+    if index not in names:
+        raise InputError(f"{where}: class {words[0]} has no name. List every class with --classes.")
+    if len(points) % 2 or not all(-0.5 <= value <= 1.5 for value in points):
+        raise InputError(f"{where}: not x y pairs between 0 and 1. Export YOLO segmentation, without scores.")
+    return names[int(index)], parse_shape(points)  # Four numbers are a box, which leaves an empty shape.
+
+
+def _read_names(source: Path) -> dict[int, str]:
+    for file in [*sorted(source.glob("data*.y*ml")), *(source / name for name in NAME_FILES)]:
+        if not file.is_file():
+            continue
+        if file.name in NAME_FILES:
+            return dict(enumerate(read_text(file).strip().splitlines()))
+        try:
+            # Every value stays text, or a class named `no` would turn into False.
+            names = yaml.load(read_text(file), yaml.BaseLoader)["names"]
+            pairs = enumerate(names) if isinstance(names, list) else names.items()
+            return {int(index): name.strip() for index, name in pairs}
+        except (yaml.YAMLError, KeyError, TypeError, ValueError, AttributeError):
+            raise InputError(f"{file}: no readable list of `names`. Mend it, or give --classes.") from None
+    raise InputError(f"{source}: no data.yaml or classes.txt. Give the class names in order with --classes.")

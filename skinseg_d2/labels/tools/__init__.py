@@ -1,0 +1,1 @@
+"""Each module here does the work of one `skinseg data` command."""

@@ -1,0 +1,93 @@
+"""`skinseg data check`: the trainer's checks over a whole folder, with counts and a contact sheet."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+from ...photo.classes import NORMAL_SKIN, order_classes
+from ...structures.segmentation import Segmentation, paint_labels
+from ...utils.errors import InputError
+from ...utils.notes import Notes
+from ..check import inspect_splits
+from ..dataset import CocoDataset, LabelledPhoto
+from ..fingerprint import fingerprint_all
+from ..layout import split_role
+from ..sources import read_splits
+from .contact_sheet import write_sheet
+
+
+def survey(path: Path, image_root: Path | None, label_frame: str, sheet: Path | None) -> dict:
+    """The report that `--json` prints. A photo in several splits counts once in the totals."""
+    notes = Notes()
+    splits: dict[str, CocoDataset] = {}
+    with notes.collect():
+        splits = read_splits(path, image_root, label_frame, notes)
+    photos = {photo.path: photo for dataset in splits.values() for photo in dataset.photos}
+    fingerprints = fingerprint_all(list(photos), notes, fresh=True)
+    for family in _families(splits):
+        train = [name for name in family if len(family) == 1 or (split_role(name) or " ")[-1] == "train"]
+        inspect_splits({name: splits[name] for name in family}, train, fingerprints, notes)
+    notes.drop_repeats()
+
+    names = order_classes(name for dataset in splits.values() for name in dataset.class_names)
+    readable = [photo for photo in photos.values() if photo.path in fingerprints]
+    written = None
+    if sheet and readable:
+        if sheet.exists() and any(sheet.samefile(photo.path) for photo in readable):
+            raise InputError(f"{sheet} is one of the photos. Give --sheet another file.")
+        try:
+            write_sheet(sheet, readable, names)
+            written = str(sheet)
+        except OSError as error:
+            notes.warnings.append(f"{sheet}: cannot be written ({error.strerror}). Give --sheet a path.")
+    return {
+        "ok": not notes.problems,
+        **_count(list(photos.values())),
+        "classes": _class_counts(list(photos.values()), names),
+        "splits": {name: _count(dataset.photos) for name, dataset in splits.items()},
+        "problems": notes.problems,
+        "warnings": notes.warnings,
+        "sheet": written,
+    }
+
+
+def survey_text(report: dict) -> str:
+    lines = [
+        f"{name}: {count['images']} photos in {count['groups']} groups, {count['clear_images']} lesion-free"
+        for name, count in report["splits"].items()
+    ]
+    for name, count in report["classes"].items():
+        kind = "skin" if name == NORMAL_SKIN else "lesion"
+        lines.append(f"{name} ({kind} class): {count['instances']:,} instances, {count['pixels']:,} pixels")
+    lines += [f"warning: {warning}" for warning in report["warnings"]]
+    lines += [f"problem: {problem}" for problem in report["problems"]]
+    if report["sheet"]:
+        lines.append(f"Look at {report['sheet']}")
+    lines.append("Ready to train." if report["ok"] else f"Not ready: {len(report['problems'])} problem(s).")
+    return "\n".join(lines)
+
+
+def _families(splits: dict[str, CocoDataset]) -> list[list[str]]:
+    """The splits that one run would use together. Others, such as `all`, are each checked alone."""
+    families = defaultdict(list)
+    for name in splits:
+        role = split_role(name)
+        families[(role[0], True) if role else (name, False)].append(name)
+    return list(families.values())
+
+
+def _count(photos: Sequence[LabelledPhoto]) -> dict[str, int]:
+    return {
+        "images": len(photos),
+        "groups": len({photo.group for photo in photos}),
+        "clear_images": sum(all(name == NORMAL_SKIN for name, _ in photo.annotations) for photo in photos),
+    }
+
+
+def _class_counts(photos: Sequence[LabelledPhoto], names: tuple[str, ...]) -> dict[str, dict[str, int]]:
+    instances = Counter(name for photo in photos for name, _ in photo.annotations)
+    pixels: Counter[str] = Counter()
+    for photo in photos:
+        labels = paint_labels(photo.regions(names), photo.size)
+        pixels.update(dict(zip(names, Segmentation(labels, [], names).class_pixels, strict=True)))
+    return {name: {"instances": instances[name], "pixels": pixels[name]} for name in names}

@@ -1,0 +1,61 @@
+"""Choosing the device, the precision and the memory layout."""
+
+import ctypes
+import platform
+from dataclasses import dataclass
+
+import torch
+from torch import nn
+
+from ..config import default_device
+from ..modeling.window_model import WindowModel
+from ..utils.errors import InputError
+
+PRECISIONS = {"float32": torch.float32, "bfloat16": torch.bfloat16}
+M_TRIM_THRESHOLD, M_MMAP_MAX, M_ARENA_MAX = -1, -4, -8
+
+
+@dataclass(frozen=True)
+class Hardware:
+    device: torch.device
+    dtype: torch.dtype
+
+    @classmethod
+    def choose(cls, device: str = "auto", precision: str = "auto") -> "Hardware":
+        if device == "auto":
+            device = default_device()
+        if device.startswith("cuda") and not torch.cuda.is_available():
+            raise InputError(f"The device is {device}, but PyTorch finds no CUDA here. Use auto or cpu.")
+        if precision == "auto":
+            precision = "bfloat16" if _has_fast_bfloat16(device) else "float32"
+        return cls(torch.device(device), PRECISIONS[precision])
+
+    def place(self, model: nn.Module) -> None:
+        """Moves `model` to the device, channels last."""
+        _reuse_freed_memory()
+        model.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        if isinstance(model, WindowModel):
+            model.memory_format = torch.channels_last
+
+    def autocast(self) -> torch.autocast:
+        return torch.autocast(self.device.type, torch.bfloat16, enabled=self.dtype == torch.bfloat16)
+
+
+def _has_fast_bfloat16(device: str) -> bool:
+    if device.startswith("cuda"):
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    # oneDNN alone also answers yes where it would emulate, which is slower than float32.
+    return (
+        device == "cpu"
+        and torch.cpu._is_avx512_bf16_supported()
+        and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+    )
+
+
+def _reuse_freed_memory() -> None:
+    """glibc hands every large tensor back to the kernel, and faulting it in again can double a step."""
+    if platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL(None)
+        libc.mallopt(M_MMAP_MAX, 0)
+        libc.mallopt(M_TRIM_THRESHOLD, 2**31 - 1)
+        libc.mallopt(M_ARENA_MAX, 1)  # or each thread would keep a hoard of its own

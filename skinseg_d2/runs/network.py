@@ -1,0 +1,93 @@
+"""A frozen, tuned copy of a model: windows in, findings out."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from copy import deepcopy
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import torch
+from detectron2.modeling import GeneralizedRCNN
+from timm.layers import BatchNormAct2d
+from torch import Tensor, nn
+from torch.nn.utils.fusion import fuse_conv_bn_weights
+
+from ..layers.convnext import RowBlock
+from ..layers.deform_conv import DeformConv
+from ..layers.winograd import WinogradConv, pays_off
+from ..modeling import YolactPlusPlus
+from ..modeling.blocks import to_uint8
+from ..modeling.contract import instance_arrays
+from ..modeling.tracing import trace_calls
+from ..modeling.window_model import find_in_windows
+from ..structures.findings import Findings
+from .hardware import Hardware
+
+
+class TorchNetwork:
+    def __init__(
+        self, model: nn.Module, hardware: Hardware, window: int, min_score: float | None = None
+    ) -> None:
+        """With `min_score`, weaker detections are dropped early and none is rescored: only AP needs those."""
+        self.hardware = hardware
+        self.model: Any = deepcopy(model).eval().requires_grad_(False)
+        if min_score is not None:
+            _keep_only_above(self.model, min_score)
+        hardware.place(self.model)
+        _fold_batch_norms(self, torch.zeros(1, 3, window, window, dtype=torch.uint8))
+        on_x86 = hardware.device.type == "cpu" and torch.backends.cpu.get_cpu_capability().startswith("AVX")
+        for name, module in list(self.model.named_modules()):
+            if isinstance(module, RowBlock):
+                module.freeze(pack=on_x86 and hardware.dtype == torch.float32)
+            elif hardware.dtype != torch.float32 and isinstance(module, nn.Conv2d | nn.Linear | DeformConv):
+                module.to(hardware.dtype)  # once, where autocast would do it on every call
+            elif hardware.device.type == "cpu" and pays_off(module):
+                self.model.set_submodule(name, WinogradConv(module))
+
+    def infer(self, windows: Tensor) -> list[dict[str, Tensor]]:
+        if not isinstance(self.model, GeneralizedRCNN):
+            return self.model.infer(windows)
+        results = self.model.inference([{"image": window} for window in windows], do_postprocess=False)
+        return [
+            instance_arrays(found) | {"box_masks": to_uint8(found.pred_masks[:, 0].float())}
+            for found in results
+        ]
+
+    def __call__(self, windows: np.ndarray) -> list[Findings]:
+        with torch.inference_mode(), self.hardware.autocast():
+            return find_in_windows(self.infer, windows)
+
+    @contextmanager
+    def sharing_cores(self, threads: int) -> Iterator[None]:
+        """Divides the cores among `threads` callers, who would otherwise spin waiting for one another."""
+        cores = torch.get_num_threads()
+        torch.set_num_threads(max(cores // max(threads, 1), 1))
+        try:
+            yield
+        finally:
+            torch.set_num_threads(cores)
+
+
+def _keep_only_above(model: nn.Module, min_score: float) -> None:
+    if isinstance(model, YolactPlusPlus):
+        model.detector.min_score, model.rescorer = min_score, None
+    elif isinstance(model, GeneralizedRCNN):
+        model.roi_heads.box_predictor.test_score_thresh = min_score
+
+
+def _fold_batch_norms(network: TorchNetwork, example: Tensor) -> None:
+    """Folds each batch norm into the convolution, its sibling, that ran just before and fed it."""
+    calls = trace_calls(
+        network.model, lambda: network.infer(example), nn.Conv2d | DeformConv | nn.BatchNorm2d
+    )
+    for (conv_name, conv, _, convolved), (name, norm, normalised, _) in pairwise(calls):
+        if (
+            not isinstance(conv, nn.BatchNorm2d)
+            and isinstance(norm, nn.BatchNorm2d)
+            and normalised is convolved
+            and conv_name.rpartition(".")[0] == name.rpartition(".")[0]
+        ):
+            statistics: Any = norm.running_mean, norm.running_var, norm.eps, norm.weight, norm.bias
+            conv.weight, conv.bias = fuse_conv_bn_weights(conv.weight, conv.bias, *statistics)
+            network.model.set_submodule(name, norm.act if isinstance(norm, BatchNormAct2d) else nn.Identity())

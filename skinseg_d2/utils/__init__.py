@@ -1,0 +1,1 @@
+"""Errors, files, tables and threads serve every other folder, and know nothing of skin."""
