@@ -7,13 +7,14 @@ from functools import cached_property
 
 import numpy as np
 
+from ..clinical.agreement import weighted_mean
 from ..inference.predictor import Predictor
 from ..photo.tone import TONES
 from ..structures.metrics import ratio
 from ..utils.errors import InputError
 from .photos import corrupted, skin_tones
 from .scored_run import SIZES, ScoredRun
-from .statistics import draw_groups, interval, weighted_mean
+from .statistics import draw_groups, interval
 
 Samples = dict[str, np.ndarray]
 
@@ -67,7 +68,7 @@ class Comparison:
             by_run = [measure(run, self.weights[run.photos]) for run in runs]
             rows = dict.fromkeys(row for samples in by_run for row in samples)
             stacks = {row: np.array([samples[row] for samples in by_run if row in samples]) for row in rows}
-            means[arm] = {row: weighted_mean(np.ones(len(s)), s) for row, s in stacks.items()}
+            means[arm] = {row: weighted_mean(s) for row, s in stacks.items()}
         return means
 
     @cached_property

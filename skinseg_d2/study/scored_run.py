@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ..clinical.agreement import icc, quadratic_kappa, weighted_mean
 from ..clinical.pasi import area_score, measured_percent
 from ..inference.predictor import Predictor
 from ..photo.classes import NORMAL_SKIN
@@ -15,7 +16,7 @@ from ..runs.folder import RunFolder
 from ..structures.card import ModelCard
 from ..structures.metrics import lesion_labels, outcomes, outcomes_of_all_classes, ratio, scores
 from ..utils.errors import InputError
-from .statistics import average_precision, icc, quadratic_kappa, weighted_mean
+from .statistics import average_precision
 
 # By a lesion's share of the frame.
 SIZES = {"under 0.1 %": (0, 0.001), "0.1–1 %": (0.001, 0.01), "from 1 %": (0.01, np.inf)}
@@ -79,22 +80,22 @@ class ScoredRun:
             weights, "confusion", "pixel"
         )
         figures["lesion F1"] = ratio(2 * matched, true + found)
-        figures["count error"] = weighted_mean(weights, np.abs(found_counts - true_counts))
+        figures["count error"] = weighted_mean(np.abs(found_counts - true_counts), weights)
         if NORMAL_SKIN in self.card.class_names:
             shares = self.shares
             grades = (
                 [area_score(measured_percent(s / 100)) if s >= 0 else np.nan for s in side] for side in shares
             )
-            figures["share error, points"] = weighted_mean(weights, np.abs(shares[1] - shares[0]))
-            figures["share ICC"] = icc(weights, *shares)
-            figures["area score kappa"] = quadratic_kappa(weights, *map(np.array, grades))
+            figures["share error, points"] = weighted_mean(np.abs(shares[1] - shares[0]), weights)
+            figures["share ICC"] = icc(shares[0], shares[1], weights)
+            figures["area score kappa"] = quadratic_kappa(*map(np.array, grades), weights)
         if "ranking" in self.records[0]:
             key = "instance_confusion" if "instance_confusion" in self.records[0] else "confusion"
             figures["instances' lesion Dice"] = self.lesion_dice(weights, key)
             figures |= self._paper_figures(weights, key, "instances' pixel")
             by_class = zip(*(record["ranking"] for record in self.records), strict=True)
             precisions = np.array([average_precision(weights, photos) for photos in by_class])
-            figures["mask AP50"] = weighted_mean(np.ones(len(precisions)), precisions)
+            figures["mask AP50"] = weighted_mean(precisions)
         return figures
 
     def _paper_figures(self, weights: np.ndarray, key: str, prefix: str) -> dict[str, np.ndarray]:

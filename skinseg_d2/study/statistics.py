@@ -4,8 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..structures.metrics import ratio
-
 RESAMPLES = 2000
 RECALLS = np.linspace(0, 1, 101)
 
@@ -22,33 +20,6 @@ def interval(samples: np.ndarray) -> tuple[float, float, float]:
     defined = samples[1:][np.isfinite(samples[1:])]
     low, high = np.percentile(defined, [2.5, 97.5]) if len(defined) else (np.nan, np.nan)
     return float(samples[0]), float(low), float(high)
-
-
-def weighted_mean(weights: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """Over the photos whose value is defined."""
-    return ratio(weights @ np.nan_to_num(values), weights @ np.isfinite(values))
-
-
-def icc(weights: np.ndarray, true: np.ndarray, found: np.ndarray) -> np.ndarray:
-    """ICC(2,1) of Shrout and Fleiss: absolute agreement of single measurements."""
-    count = weights @ np.isfinite(true)
-
-    def variance(values: np.ndarray) -> np.ndarray:
-        return (weighted_mean(weights, values**2) - weighted_mean(weights, values) ** 2) * ratio(
-            count, count - 1
-        )
-
-    photos, error = variance(true + found) / 2, variance(true - found) / 2
-    raters = count * weighted_mean(weights, true - found) ** 2 / 2
-    return ratio(photos - error, photos + error + 2 * ratio(raters - error, count))
-
-
-def quadratic_kappa(weights: np.ndarray, true: np.ndarray, found: np.ndarray) -> np.ndarray:
-    """Cohen's kappa with squared differences between the grades as weights."""
-    found = np.where(np.isfinite(true), found, np.nan)
-    by_chance = weighted_mean(weights, true**2 + found**2)
-    by_chance -= 2 * weighted_mean(weights, true) * weighted_mean(weights, found)
-    return 1 - ratio(weighted_mean(weights, (true - found) ** 2), by_chance)
 
 
 def average_precision(weights: np.ndarray, photos: Sequence[dict]) -> np.ndarray:
