@@ -13,6 +13,7 @@ COMMANDS = {
     "data": "check, convert, split, tile or crop labelled photos",
     "train": "train or evaluate a model; the same as tools/train_net.py",
     "predict": "measure photos with a trained model",
+    "marker": "write a sheet of markers to print, for areas in cm²",
     "pasi": "turn a sheet of visits into area scores and PASI",
     "study": "train arms × splits × seeds and compare them",
     "compare": "compare finished runs, with intervals",

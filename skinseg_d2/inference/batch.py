@@ -1,8 +1,8 @@
-"""Running many photos through a model, a few at a time."""
+"""Many photos go through a model here, a few at a time."""
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import TypeVar
@@ -23,14 +23,19 @@ LEAST_DECODED = (540, 540)
 
 
 def measure_photos(
-    predictor: Predictor, paths: Sequence[Path], finish: Callable[[int, Photo, Segmentation], T]
+    predictor: Predictor,
+    paths: Sequence[Path],
+    finish: Callable[[int, Photo, Segmentation], T],
+    pixels_per_mm: Mapping[Path, float] | None = None,
 ) -> Iterator[T | InputError]:
     """Yields, in order, what `finish(index, photo, found)` made of each photo, or why it failed."""
 
     def work(index: int) -> T | InputError:
         try:
             photo = predictor.read(paths[index], at_least=LEAST_DECODED)
-            return finish(index, photo, predictor(photo))
+            return finish(
+                index, photo, predictor(photo, pixels_per_mm=(pixels_per_mm or {}).get(paths[index]))
+            )
         except InputError as error:
             return InputError(str(error))  # Without the traceback, which holds the photo.
 

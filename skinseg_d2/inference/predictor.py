@@ -1,4 +1,4 @@
-"""One photo in, its label map and lesions out."""
+"""A predictor turns one photo into its label map and lesions."""
 
 import os
 from contextlib import AbstractContextManager
@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ..photo.markers import check_positive, find_scale
 from ..photo.read import Photo
 from ..structures.card import ModelCard
 from ..structures.findings import Findings, Size
@@ -23,20 +24,31 @@ class Predictor:
     """`Predictor(model)(photo)` measures a photo given as a path or an RGB uint8 (H, W, 3) array.
 
     `model` is a run folder or an exported `.onnx` file. `device` is "auto", "cpu" or, for a run folder, a
-    CUDA device.
+    CUDA device. Real areas need `marker_mm`, the side of a marker in each photo, or a photo's own
+    `pixels_per_mm`, which takes precedence.
     """
 
-    def __init__(self, model: str | os.PathLike[str], device: str = "auto") -> None:
-        self.card, self.network = _load(Path(model), device)
+    def __init__(
+        self, model: str | os.PathLike[str], device: str = "auto", *, marker_mm: float | None = None
+    ) -> None:
+        check_positive(marker_mm, "The marker's side")
+        self.path, self.marker_mm = Path(model), marker_mm
+        self.card, self.network = _load(self.path, device)
 
-    def __call__(self, photo: str | os.PathLike[str] | np.ndarray | Photo) -> Segmentation:
+    def __call__(
+        self, photo: str | os.PathLike[str] | np.ndarray | Photo, *, pixels_per_mm: float | None = None
+    ) -> Segmentation:
+        check_positive(pixels_per_mm, "pixels_per_mm")
         if isinstance(photo, np.ndarray):
             if photo.dtype != np.uint8 or photo.ndim != 3 or photo.shape[2] != 3 or not photo.size:
                 raise InputError(f"Expected an RGB uint8 (H, W, 3) array, got {photo.dtype} {photo.shape}.")
             photo = Photo(photo, (photo.shape[0], photo.shape[1]))
         elif not isinstance(photo, Photo):
             photo = self.read(Path(photo))
-        return measure(photo, self.card, self.network)
+        found = measure(photo, self.card, self.network)
+        if self.marker_mm or pixels_per_mm:
+            return found.scaled(find_scale(photo, self.marker_mm, pixels_per_mm))
+        return found
 
     def read(self, path: Path, at_least: Size = (0, 0)) -> Photo:
         return self.card.framing.read(path, at_least)
@@ -45,7 +57,7 @@ class Predictor:
         return self.card.framing.scan(photo.pixels, photo.size, self.network)
 
     def sharing_cores(self, threads: int) -> AbstractContextManager:
-        """For calling this predictor from that many new threads at once."""
+        """Within this context, that many new threads can call the predictor at once."""
         return self.network.sharing_cores(threads)
 
 

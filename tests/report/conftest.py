@@ -26,7 +26,7 @@ class ColourPredictor:
     def read(self, path, at_least=None):
         return read_photo(path, at_least)
 
-    def __call__(self, photo):
+    def __call__(self, photo, pixels_per_mm=None):
         size = photo.size
         pixels = cv2.resize(photo.pixels, size[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
         red, green, blue = (pixels > 100).transpose(2, 0, 1)
