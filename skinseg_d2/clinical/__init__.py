@@ -1,1 +1,1 @@
-"""PASI, area bands and acne grades, and the sheet of visits. Nothing here imports torch."""
+"""This package scores PASI, acne grades and trials from a sheet of visits. Nothing here imports torch."""

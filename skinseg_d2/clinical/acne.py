@@ -1,4 +1,4 @@
-"""Hayashi's acne grade: the papules and pustules on half a face."""
+"""Hayashi's acne grade counts the papules and pustules on half a face."""
 
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
@@ -17,7 +17,7 @@ def hayashi_grade(inflammatory_count: int) -> str:
 def graded_classes(
     half_face: bool, inflammatory: Iterable[str], class_names: Sequence[str]
 ) -> frozenset[int]:
-    """The indices of the classes that a grade counts; empty where no grade was asked for."""
+    """A grade counts the classes of these indices, which are none if no grade was asked for."""
     names = {normalise_name(name) for name in inflammatory}
     if half_face != bool(names):
         raise InputError(

@@ -1,10 +1,11 @@
-"""Numbers, dates and body regions as people and spreadsheets write them."""
+"""Numbers, dates and body regions are read here as people and spreadsheets write them."""
 
 import re
 from contextlib import suppress
 from datetime import date
 
 from ..photo.classes import normalise_name
+from ..structures.review import REASONS
 from ..utils.errors import InputError, did_you_mean
 from .pasi import MAX_SIGN, REGION_WEIGHTS
 
@@ -13,6 +14,9 @@ MONTHS = (
     *("january", "february", "march", "april", "may", "june"),
     *("july", "august", "september", "october", "november", "december"),
 )
+OUTLINES = ("corrected", "reviewed", "model")
+# A two-digit year that would lie in the future is of the last century from here on, as in POSIX.
+FIRST_SHORT_YEAR = 69
 TIME_OF_DAY = re.compile(r"[t\s,]+\d{1,2}:\d\d.*")
 # Only names of whole regions: "back" or "left arm" as the region would be scored as all of it.
 REGION_SPELLINGS = {
@@ -34,7 +38,7 @@ def parse_region(text: str) -> str:
 
 
 def _number(text: str) -> float | None:
-    # No value here reaches a thousand, so a comma or a point can only be the decimal mark.
+    # Values hardly reach a thousand, so a comma or a point can only be the decimal mark.
     valid = re.fullmatch(r"\+?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", text, re.IGNORECASE)
     return float(text.replace(",", ".")) if valid else None
 
@@ -46,6 +50,26 @@ def parse_percent(text: str) -> float:
     return value
 
 
+def parse_size(text: str) -> float:
+    value = _number(re.sub(r"\s*cm[2²]$", "", text))
+    if value is None or value > 10**5:
+        raise InputError("is not a size. Write one number, with no thousands separator.")
+    return value
+
+
+def parse_outlines(text: str) -> str:
+    if text.casefold() not in OUTLINES:
+        raise InputError(f"is not one of {', '.join(OUTLINES)}. Say where the photo's outlines came from.")
+    return text.casefold()
+
+
+def parse_reasons(text: str) -> tuple[str, ...]:
+    reasons = tuple(re.findall(r"\w+", text.casefold()))
+    if not set(reasons) <= set(REASONS):
+        raise InputError(f"holds an unknown reason. Choose from {', '.join(REASONS)}.")
+    return reasons
+
+
 def parse_sign(text: str) -> int:
     value = _number(text)
     if value is None or value > MAX_SIGN or not value.is_integer():
@@ -54,7 +78,7 @@ def parse_sign(text: str) -> int:
 
 
 def parse_date(text: str, order: str | None = None) -> date:
-    """The one date that `text` can mean. `order`, one of `DATE_ORDERS`, settles all-number dates."""
+    """The text must mean one date, today or earlier. `order`, of `DATE_ORDERS`, settles all-number dates."""
     text = TIME_OF_DAY.sub("", text.casefold())
     text = re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", text)
     parts = re.findall(r"\d+|[a-z]+", re.sub(r"(?<=\d)(st|nd|rd|th)\b", "", text))
@@ -74,11 +98,17 @@ def parse_date(text: str, order: str | None = None) -> date:
         )
     if not readings:
         raise InputError(f"is not a date{f' in the order {order}' if order else ''}. Write it as 2026-03-31.")
-    return readings.pop()
+    day = readings.pop()
+    if day > date.today():
+        raise InputError(f"is {day}, which lies in the future. Correct it, or delete a visit yet to come.")
+    return day
 
 
 def _date(y: str, m: str, d: str) -> date:
-    if len(y) not in (2, 4):
+    if len(y) not in (2, 4) or (len(y) == 4 and int(y) < 1900):
         raise ValueError(y)
     named = [number for number, name in enumerate(MONTHS, 1) if len(m) >= 3 and name.startswith(m)]
-    return date(int(y if len(y) == 4 else f"20{y}"), named[0] if named else int(m), int(d))
+    year = int(y if len(y) == 4 else f"20{y}")
+    if len(y) == 2 and year > date.today().year and int(y) >= FIRST_SHORT_YEAR:
+        year -= 100
+    return date(year, named[0] if named else int(m), int(d))

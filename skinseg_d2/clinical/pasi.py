@@ -1,4 +1,4 @@
-"""The arithmetic of the Psoriasis Area and Severity Index. Areas are percentages of a body region."""
+"""The Psoriasis Area and Severity Index is worked out here. Areas are percentages of a body region."""
 
 from bisect import bisect_right
 from collections.abc import Mapping, Sequence
@@ -16,27 +16,27 @@ STRAY_SHARE = 0.001
 
 
 def area_score(percent: float) -> int:
-    """0 for none, then 1–6 for under 10, 30, 50, 70, 90 and from 90 %."""
+    """The score is 0 for none, then 1–6 for under 10, 30, 50, 70, 90 and from 90 %."""
     if not 0 <= percent <= 100:
         raise ValueError(f"An area is 0–100 %, not {percent}.")
     return 1 + bisect_right(BAND_EDGES, percent) if percent else 0
 
 
 def measured_percent(lesion_share: float) -> float:
-    """A photo's lesion share of visible skin (0–1) as an area."""
+    """A model's lesion share of visible skin (0–1) becomes an area."""
     return 100 * lesion_share if lesion_share >= STRAY_SHARE else 0.0
 
 
 @dataclass(frozen=True)
 class Area:
-    """The affected percentage of a region: `low` if all that was not seen is clear, `high` if none is."""
+    """A region is `low` percent affected if all that was not seen is clear, and `high` if none is."""
 
     low: float
     high: float
 
     @classmethod
     def pool(cls, parts: Sequence[tuple[float, float]]) -> "Area":
-        """From parts that do not overlap, each (percent of the region, percent of the part affected)."""
+        """The parts do not overlap, and each is (percent of the region, percent of it affected)."""
         seen = sum(covers for covers, _ in parts)
         whole = seen if seen >= 100 - COVER_ROUNDING else 100
         low = sum(covers * affected for covers, affected in parts) / whole
@@ -49,21 +49,21 @@ class Area:
 
     @property
     def score(self) -> int | None:
-        """None unless the whole range lies in one band."""
+        """The score is None unless the whole range lies in one band."""
         score = area_score(self.low)
         return score if score == area_score(self.high) else None
 
 
 @dataclass(frozen=True)
 class RegionState:
-    """One region at one visit. `signs` holds those of `SIGNS` that were graded."""
+    """A region has this state at one visit. `signs` holds those of `SIGNS` that were graded."""
 
     area: Area
     signs: Mapping[str, int]
 
     @property
     def points(self) -> int | None:
-        """Signs times area score. A clear region needs no signs: any would give 0."""
+        """The points are signs times area score. A clear region needs no signs: any would give 0."""
         score = self.area.score
         if not score:
             return score
@@ -71,7 +71,7 @@ class RegionState:
 
 
 def weighted_sum(by_region: Mapping[str, float | None]) -> float | None:
-    """Body surface area from areas, or PASI from points. A missing region is unknown, not clear."""
+    """Areas sum to body surface area, and points to PASI. A missing region is unknown, not clear."""
     total = 0.0
     for region, weight in REGION_WEIGHTS.items():
         value = by_region.get(region)
@@ -81,13 +81,13 @@ def weighted_sum(by_region: Mapping[str, float | None]) -> float | None:
     return round(total, 6)
 
 
-def improvement(baseline: float | None, pasi: float | None) -> float | None:
-    """The fall in PASI as a percentage of the baseline; negative if worse."""
-    if not baseline or pasi is None:
+def improvement(baseline: float | None, later: float | None) -> float | None:
+    """The improvement is the fall as a percentage of the baseline, and is negative for a rise."""
+    if not baseline or later is None:
         return None
-    return round(100 * (baseline - pasi) / baseline, 6)
+    return round(100 * (baseline - later) / baseline, 6)
 
 
 def response(improved: float | None) -> int | None:
-    """The highest of PASI 75, 90 and 100 that an improvement reaches."""
+    """The response is the highest of PASI 75, 90 and 100 that an improvement reaches."""
     return next((level for level in RESPONSES if improved is not None and improved >= level), None)

@@ -1,83 +1,176 @@
-"""From a sheet's entries to each patient's scored visits."""
+"""A sheet's visits and the readings of its photos become scored visits here."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import date
-from pathlib import Path
+from functools import cached_property
+from statistics import fmean
 
-from .pasi import REGION_WEIGHTS, SIGNS, Area, RegionState, improvement, measured_percent, weighted_sum
-from .visit_sheet import Entry
+from .entries import Entry
+from .pasi import SIGNS, Area, RegionState, improvement, measured_percent, weighted_sum
+from .rows import Row
+from .schedule import Baseline
+from .visit_sheet import SheetVisit, grouped
 
 
 @dataclass(frozen=True)
-class PhotoReading:
-    """A model's lesion share of visible skin (0–1; None with no skin), and its doubts about the photo."""
+class Reading:
+    """A photo's outlines give a lesion share of visible skin (0–1) and an area, or None with a `gap`.
+
+    `source` is one of `cells.OUTLINES`, or "accepted" where the user overruled the model's `doubts`,
+    or "withheld" where nobody has.
+    """
 
     lesion_share: float | None
-    warnings: tuple[str, ...] = ()
+    lesion_cm2: float | None = None
+    source: str = "model"
+    doubts: tuple[str, ...] = ()
+    gap: str = ""
 
 
 @dataclass(frozen=True)
-class Visit:
-    """`improvement` is the percentage fall in PASI since the patient's first visit."""
+class Part:
+    """A row adds this to its region. `percent` is None if the photo's figure is withheld or undefined."""
 
-    patient: str
-    date: date
-    regions: dict[str, RegionState]
-    notes: list[str]
-    improvement: float | None = None
+    row: Row
+    percent: float | None
+    reading: Reading | None
 
     @property
+    def source(self) -> str:
+        return self.reading.source if self.reading else "typed"
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """One rater's scores make an assessment. `notes` say why a figure is missing, and what to do."""
+
+    rater: str
+    regions: dict[str, RegionState]
+    parts: dict[str, list[Part]] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+    @cached_property
     def bsa(self) -> float | None:
-        """The affected percentage of the body's surface."""
+        """Body surface area is the affected percentage of the whole body."""
         return weighted_sum({name: region.area.percent for name, region in self.regions.items()})
 
-    @property
+    @cached_property
     def pasi(self) -> float | None:
         return weighted_sum({name: region.points for name, region in self.regions.items()})
 
 
-def score_visits(entries: Iterable[Entry], readings: Mapping[Path, PhotoReading]) -> list[Visit]:
-    """Sorted by patient and date. `readings` holds every photo whose row has no typed area."""
-    by_visit: dict[tuple[str, date], dict[str, Entry]] = defaultdict(dict)
-    for entry in entries:
-        by_visit[entry.patient, entry.date][entry.region] = entry
-    visits = []
-    baselines: dict[str, Visit] = {}
-    for (patient, day), by_region in sorted(by_visit.items()):
-        regions, notes = {}, []
-        for name in REGION_WEIGHTS:
-            entry = by_region.get(name, Entry(patient, day, name, [], {}))
-            regions[name], remarks = _score_region(entry, readings)
-            notes += [f"{name.capitalize()}: {remark}" for remark in remarks]
-        visit = Visit(patient, day, regions, notes)
-        # Always the first visit: a later one is under treatment, and would understate the response.
-        baseline = baselines.setdefault(patient, visit)
-        if visit is not baseline:
-            visit = replace(visit, improvement=improvement(baseline.pasi, visit.pasi))
-        visits.append(visit)
-    return visits
+@dataclass(frozen=True)
+class Visit:
+    """A visit's figures are the means over those of its raters who have them.
+
+    `stage` is "baseline", "after", "before", or "" for a patient with no baseline. `improvement` is the
+    percentage fall in PASI since the baseline; `no_change` says why a later visit has none.
+    """
+
+    patient: str
+    date: date
+    assessments: list[Assessment]
+    name: str = ""
+    arm: str = ""
+    rows: list[Row] = field(default_factory=list)
+    stage: str = ""
+    improvement: float | None = None
+    no_change: str = ""
+
+    @property
+    def bsa(self) -> float | None:
+        return known_mean(assessment.bsa for assessment in self.assessments)
+
+    @property
+    def pasi(self) -> float | None:
+        return known_mean(assessment.pasi for assessment in self.assessments)
+
+    @property
+    def notes(self) -> list[str]:
+        several = len(self.assessments) > 1
+        notes = [
+            f"{own.rater}, {note}" if several else note for own in self.assessments for note in own.notes
+        ]
+        return [*notes, *filter(None, [self.no_change])]
 
 
-def _score_region(entry: Entry, readings: Mapping[Path, PhotoReading]) -> tuple[RegionState, list[str]]:
-    parts, remarks = [], []
-    for row in entry.parts:
-        affected = row.area
-        if affected is None and row.photo:
-            reading = readings[row.photo]
-            remarks += [f"{row.photo.name} (row {row.number}): {warning}" for warning in reading.warnings]
-            affected = None if reading.lesion_share is None else measured_percent(reading.lesion_share)
-        if row.covers and affected is not None:
-            parts.append((row.covers, affected))
-    state = RegionState(Area.pool(parts), entry.signs)
+def known_mean(values: Iterable[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return round(fmean(known), 6) if known else None
+
+
+def score_visits(
+    sheet: Sequence[SheetVisit], readings: Mapping[Row, Reading], baseline: Baseline
+) -> list[Visit]:
+    """Visits with only target lesions are left out. `readings` holds each counted row that is measured."""
+    scored = []
+    for own in grouped((visit for visit in sheet if visit.entries), lambda visit: visit.patient).values():
+        visits = [_score_visit(visit, readings) for visit in own]
+        start = baseline.among(visits)
+        for visit in visits:
+            stage, no_change = stage_of(visit.date, visit is start, start and start.date, baseline)
+            improved = improvement(start.pasi, visit.pasi) if start and stage == "after" else None
+            if start and stage == "after" and not start.pasi:
+                no_change = (
+                    f"No change: the baseline has {'no PASI' if start.pasi is None else 'a PASI of 0'}."
+                )
+            scored.append(replace(visit, stage=stage, improvement=improved, no_change=no_change))
+    return scored
+
+
+def stage_of(day: date, is_baseline: bool, start: date | None, baseline: Baseline) -> tuple[str, str]:
+    """A visit on `day` has this stage, and this reason for having no change."""
+    if start is None:
+        return "", f"No change: {baseline.description} is missing. Add its rows."
+    return "baseline" if is_baseline else "after" if day > start else "before", ""
+
+
+def _score_visit(visit: SheetVisit, readings: Mapping[Row, Reading]) -> Visit:
+    assessments = []
+    for rater, entries in visit.entries.items():
+        assessment = Assessment(rater, {})
+        for name, entry in entries.items():
+            parts = assessment.parts[name] = [_part(row, readings) for row in entry.parts]
+            seen = [(part.row.covers or 0, part.percent) for part in parts if part.percent is not None]
+            state = assessment.regions[name] = RegionState(Area.pool(seen), entry.signs)
+            assessment.notes.extend(f"{name.capitalize()}: {note}" for note in _notes(entry, parts, state))
+        assessments.append(assessment)
+    rows = [row for row in visit.rows if row.region]
+    return Visit(visit.patient, visit.date, assessments, visit.name, visit.arm, rows)
+
+
+def _part(row: Row, readings: Mapping[Row, Reading]) -> Part:
+    if not row.is_measured:
+        return Part(row, row.area, None)
+    reading = readings[row]
+    if reading.lesion_share is None:
+        return Part(row, None, reading)
+    # What a person drew is no stray pixel.
+    by_person = reading.source == "corrected"
+    return Part(
+        row, 100 * reading.lesion_share if by_person else measured_percent(reading.lesion_share), reading
+    )
+
+
+def _notes(entry: Entry, parts: list[Part], state: RegionState) -> list[str]:
+    notes = [photo_note(part.row, part.reading) for part in parts if part.reading]
+    given = sum(row.covers or 0 for row in entry.parts)
     if not parts:
-        remarks.append("no area is known.")
-    elif state.area.percent is None:
+        notes.append("no area is known. Add a photo or an area_percent, which is 0 if it is clear.")
+    elif Area.pool([(given, 0)]).percent is None:
         outcome = "spans more than one area score" if state.area.score is None else "lies in one area score"
-        remarks.append(f"only {sum(covers for covers, _ in parts):g} % is covered, and the range {outcome}.")
+        notes.append(f"only {given:g} % is covered, and the range {outcome}. Add rows for the rest.")
     if state.area.score and state.points is None:
-        remarks.append(f"no grade for {', '.join(sign for sign in SIGNS if sign not in entry.signs)}.")
+        lacking = ", ".join(sign for sign in SIGNS if sign not in entry.signs)
+        notes.append(f"no grade for {lacking}. Grade each sign from 0 to 4.")
     if state.area.score == 0 and any(entry.signs.values()):
-        remarks.append("signs are graded, but the area is 0, so they add nothing.")
-    return state, remarks
+        notes.append("signs are graded, but the area is 0, so they add nothing.")
+    return list(filter(None, notes))
+
+
+def photo_note(row: Row, reading: Reading) -> str:
+    """The note says why a photo gives no figure, or that it gives one only on the user's word."""
+    overruled = f"accepted, though flagged: {'; '.join(reading.doubts).lower()}." if reading.doubts else ""
+    said = reading.gap or overruled
+    return f"{row.photo.name} (row {row.number}): {said}" if row.photo and said else ""

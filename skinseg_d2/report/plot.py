@@ -1,4 +1,4 @@
-"""The layout of a patient's trend, in the units of an SVG viewBox."""
+"""A patient's trend is laid out here, in the units of an SVG viewBox."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from typing import ClassVar
 from ..clinical.visits import Visit
 
 TOP, BOTTOM, INSET = 36, 196, 22
-DATE_WIDTH, VALUE_WIDTH = 72, 26
+DATE_WIDTH, VALUE_WIDTH, LINE_HEIGHT = 80, 34, 15
 
 
 @dataclass(frozen=True)
@@ -24,14 +24,14 @@ class Plot:
     width: ClassVar = 400
     height: ClassVar = 220
     left: ClassVar = 28
-    right: ClassVar = 346
+    right: ClassVar = 342
 
 
 def plot_visits(visits: Sequence[Visit]) -> Plot | None:
-    """PASI over time, or failing that body surface area; None where neither is known twice."""
+    """The plot is of PASI, or failing that of body surface area. It is None unless one is known twice."""
     pasi = {visit.date: visit.pasi for visit in visits if visit.pasi is not None}
     if len(pasi) > 1:
-        baseline = visits[0].pasi
+        baseline = next((visit.pasi for visit in visits if visit.stage == "baseline"), None)
         goals = {f"PASI {level}": baseline * (1 - level / 100) for level in (75, 90)} if baseline else {}
         return _layout("PASI", pasi, goals)
     bsa = {visit.date: visit.bsa for visit in visits if visit.bsa is not None}
@@ -52,7 +52,7 @@ def _layout(title: str, values: dict[date, float], goals: dict[str, float]) -> P
         return round(BOTTOM - value / (steps * step) * (BOTTOM - TOP), 1)
 
     def with_room(width: float) -> list[date]:
-        """The days whose labels do not collide, always with the first and the last."""
+        """The labels of these days do not collide. The first and the last are always among them."""
         days = [first]
         for day in values:
             if x(days[-1]) + width <= x(day) <= x(last) - width:
@@ -60,12 +60,16 @@ def _layout(title: str, values: dict[date, float], goals: dict[str, float]) -> P
         return [*days, last]
 
     labelled = with_room(VALUE_WIDTH)
+    goal_lines: list[tuple[float, str]] = []
+    for label, value in goals.items():
+        if not goal_lines or y(value) - goal_lines[-1][0] >= LINE_HEIGHT:
+            goal_lines.append((y(value), label))
     return Plot(
         title,
         points=[
             (x(day), y(value), f"{value:.1f}" if day in labelled else "") for day, value in values.items()
         ],
         levels=[(y(index * step), f"{index * step:g}") for index in range(steps + 1)],
-        goals=[(y(value), label) for label, value in goals.items()],
+        goals=goal_lines,
         dates=[(x(day), str(day)) for day in with_room(DATE_WIDTH)],
     )

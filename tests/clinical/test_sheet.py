@@ -1,12 +1,11 @@
-from datetime import date
+from datetime import date, datetime, timedelta
 
+import openpyxl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from skinseg_d2.clinical.cells import parse_date
-from skinseg_d2.clinical.visit_sheet import read_sheet
-from skinseg_d2.clinical.visits import PhotoReading, score_visits
 from skinseg_d2.utils.errors import InputError
 
 HEADER = "patient,date,region,photo,covers_percent,area_percent,erythema,induration,scale\n"
@@ -17,16 +16,6 @@ WORKED = HEADER + (
     "Müller,2026-01-15,trunk,,,30,3,3,2\n"
     "Müller,2026-01-15,legs,,,55,3,3,3\n"
 )
-
-
-@pytest.fixture
-def score(tmp_path):
-    def scored(text, saved_as="utf-8", shares=None, **options):
-        (tmp_path / "visits.csv").write_bytes(text.encode(saved_as))
-        readings = {tmp_path / name: PhotoReading(share) for name, share in (shares or {}).items()}
-        return score_visits(read_sheet(tmp_path / "visits.csv", **options), readings)
-
-    return scored
 
 
 def uniform(day, area, signs):
@@ -51,13 +40,18 @@ def german(text):
         (WORKED.replace("head", "Head & neck").replace("12.5", '"12,5\xa0%"'), "utf-8"),
         (WORKED.replace("area_percent", "Area (%)").replace("scale", "Scaling (0-4)"), "utf-8"),
         (WORKED.replace("photo,covers_percent,", "").replace(",,,", ","), "utf-8"),
+        (german(WORKED).replace("\n", ""), "mac_roman"),
+        (WORKED.replace("\n", ',"red, dry,\nand ""sore"""\n'), "utf-8"),
+        (WORKED.replace("\n", ',"big" one of 5"\n'), "utf-8"),
+        (WORKED.replace("\n", ",45\n").replace("scale,45", "scale,Age,Notes"), "utf-8"),
+        (WORKED.replace("\n", ",34%\n").replace("scale,34%", "scale,BSA (%)"), "utf-8"),
         (WORKED.replace("\n", ",seen\n").replace("scale,seen", "scale,Notes"), "utf-8"),
     ],
 )
 def test_the_worked_case_however_it_was_saved(score, text, saved_as):
     (visit,) = score(text, saved_as)
     assert (visit.patient, visit.date, visit.pasi, visit.bsa) == ("Müller", date(2026, 1, 15), 24.4, 34)
-    assert [region.area.score for region in visit.regions.values()] == [1, 2, 3, 4]
+    assert [region.area.score for region in visit.assessments[0].regions.values()] == [1, 2, 3, 4]
     assert not visit.notes
 
 
@@ -87,12 +81,13 @@ def test_a_later_visit_never_stands_in_for_the_baseline(score):
         (18, 30, None),
         (1, 5, None),
     ]
-    assert "Head: no grade for scale." in visits[0].notes
+    assert "Head: no grade for scale. Grade each sign from 0 to 4." in visits[0].notes
 
 
 def test_a_missing_region_is_not_clear(score):
     (visit,) = score(WORKED.replace("Müller,2026-01-15,head,,,5,2,1,1\n", ""))
-    assert (visit.pasi, visit.bsa, visit.notes) == (None, None, ["Head: no area is known."])
+    assert (visit.pasi, visit.bsa) == (None, None)
+    assert visit.notes[0].startswith("Head: no area is known. Add a photo")
 
 
 @pytest.mark.parametrize(
@@ -138,8 +133,12 @@ def test_photos_of_the_trunk(score, rows, pasi, bsa):
         ("legs,,,55,3,3,3", "legs,a.jpg,50,,,,\nMüller,2026-01-15,legs,a.jpg,50", "row 6: the photo is also"),
         ("erythema", "erythma", "row 1: the column 'erythma' is unknown. Is it erythema?"),
         ("induration", "scale", "row 1: two columns are named scale"),
-        ("area_percent", "area", "no row with a photo or an area_percent"),
-        ("patient", "who", "no row that names the columns patient, date, region"),
+        ("area_percent", "area", "row 1: the column 'area' may be area_percent"),
+        ("area_percent", "x", "no row with a photo or an area_percent"),
+        ("region", "x", "no column named region"),
+        ("12.5,2,2,2", '12.5,2,2,"2', "row 3: a cell opens a quote"),
+        ("55,3,3,3\n", '"55,3,3,3', "row 5: a cell opens a quote"),
+        ("patient", "who", "no row that names the columns patient, date"),
     ],
 )
 def test_a_fault_names_its_row(score, old, new, message):
@@ -164,7 +163,7 @@ def test_what_settles_an_ambiguous_date(score):
 
 @settings(max_examples=200, derandomize=True, deadline=None)
 @given(
-    st.dates(date(2000, 1, 1), date(2060, 1, 1)),
+    st.dates(date(1969, 1, 1), date(2025, 12, 31)),
     st.sampled_from(["%d/%m/%Y", "%m/%d/%Y", "%d.%m.%y", "%m/%d/%y", "%y-%m-%d", "%m/%d/%Y %I:%M %p"]),
     st.sampled_from(["%Y/%m/%d", "%Y%m%d", "%Y-%m-%dT%H:%M:%S", "%d-%b-%y", "%B %d, %Y", "%Y年%m月%d日"]),
 )
@@ -174,3 +173,135 @@ def test_a_date_is_read_rightly_or_refused(day, doubtful, clear):
         assert parse_date(day.strftime(doubtful)) == day
     except InputError as error:
         assert "could be" in str(error)
+
+
+@pytest.mark.parametrize("name", ["Иванов", "李", "Ø", "é", "김", "Müller"])
+def test_valid_utf8_is_read_as_utf8_however_short(score, name):
+    assert score(f"patient,date,region,area_percent\n{name},2026-01-15,head,5")[0].patient == name
+
+
+def workbook():
+    book = openpyxl.Workbook()
+    book.active.append(["How to fill this in"])
+    sheet = book.create_sheet("Visits")
+    for row in (["Clinic"], [], *(line.split(",") for line in WORKED.splitlines())):
+        sheet.append(row)
+    for row, area in enumerate((0.05, 0.125, 0.3, 0.55), 4):
+        sheet.cell(row, 2, datetime(2026, 4, 3, 9, 30)).number_format = "mm/dd/yy"
+        sheet.cell(row, 6, area).number_format = "0%"
+    sheet.cell(7, 6, 55).number_format = '0"%"'
+    sheet.cell(4, 1, 7).number_format = "000"
+    sheet.merge_cells("A4:A7")
+    sheet.cell(1_000_000, 16_000).number_format = "0%"
+    return book
+
+
+def test_a_workbook_is_read_as_it_is_shown(score):
+    (visit,) = score(workbook())
+    assert (visit.patient, visit.date, visit.pasi, visit.bsa) == ("007", date(2026, 4, 3), 24.4, 34)
+
+
+def test_a_workbook_loses_no_cell_or_worksheet_silently(score):
+    book = workbook()
+    book["Visits"]["E5"] = "=100/2"
+    with pytest.raises(InputError, match="row 5: a formula has no saved result"):
+        score(book)
+    book = workbook()
+    book.copy_worksheet(book["Visits"])
+    with pytest.raises(InputError, match="worksheets Visits, Visits Copy"):
+        score(book)
+
+
+@pytest.mark.parametrize("content", ["PK\x03\x04 cut short", "\xd0\xcf\x11\xe0\0\0an old workbook"])
+def test_other_files_are_refused_with_the_remedy(score, content):
+    with pytest.raises(InputError, match="Save it as an Excel workbook"):
+        score(content, "latin-1")
+
+
+@pytest.mark.parametrize(
+    ("second", "fourth", "message"),
+    [
+        ('12.5,2,2,2,"worse', "55,3,3,3", "row 3: a cell opens a quote"),
+        ('12.5,2,2,2,"worse', '55,3,3,3,"better', "row 3: a cell opens a quote"),
+        ('12.5,2,2,2,"worse', '55,3,3,3,about 5"', "row 3: a cell opens a quote"),
+        ('12.5,2,2,2,"' + "x" * 200_000, "55,3,3,3", "row 3: a cell opens a quote"),
+        ("12,3,2,2,2", "55,3,3,3", "row 3: seen by holds only 2, as when a decimal comma"),
+        ("12,3,2,2,2,", "55,3,3,3,", "row 3: it has more cells"),
+    ],
+    ids=range(6),
+)
+def test_no_row_is_dropped_or_shifted(score, second, fourth, message):
+    text = WORKED.replace("scale", "scale,seen by").replace("12.5,2,2,2", second).replace("55,3,3,3", fourth)
+    with pytest.raises(InputError, match=message):
+        score(text)
+
+
+@pytest.mark.parametrize(
+    "heading", ["% covered", "Cover", "Share of region", "Portion shown", "Anteil (%)", "pct_region_in_view"]
+)
+def test_coverage_under_another_heading_is_used_or_refused(score, heading):
+    text = WORKED.replace("covers_percent", heading).replace(",,,", ",,10,")
+    try:
+        assert score(text)[0].pasi is None
+    except InputError as error:
+        assert f'--column "{heading}=covers_percent"' in str(error) or "Is it covers_percent" in str(error)
+    assert score(text, meanings={heading: "covers_percent"})[0].pasi is None
+    assert score(text, meanings={heading: None})[0].pasi == 24.4
+
+
+@pytest.mark.parametrize(
+    ("heading", "cell", "column"),
+    [
+        ("Bild", "a.JPG", "photo"),
+        ("Timepoint", "0", "visit"),
+        ("Treatment", "A", "arm"),
+        ("Assessor", "X", "rater"),
+        ("Region covered", "10", "covers_percent"),  # The column of that name is there, but empty.
+    ],
+)
+def test_a_column_that_looks_needed_is_not_passed_over(score, heading, cell, column):
+    with pytest.raises(InputError, match=f"row 1: the column '{heading}' may be {column}"):
+        score(WORKED.replace("\n", f",{cell}\n").replace(f"scale,{cell}", f"scale,{heading}"))
+
+
+@pytest.mark.parametrize(
+    ("areas", "doubt", "bsa"),
+    [
+        ((0.05, 0.125, 0.3, 1), "fraction", 0.52),
+        ((1, 2, 3, 6), "area score", 3.8),
+        ((0, 1, 0, 1), "area score", 0.6),
+    ],
+)
+def test_areas_like_fractions_or_scores_need_the_users_word(score, areas, doubt, bsa):
+    def sheet(unit):
+        rows = zip(("head", "arms", "trunk", "legs"), areas, strict=True)
+        return HEADER + "".join(f"A,2026-01-15,{region},,,{area}{unit},1,1,1\n" for region, area in rows)
+
+    with pytest.raises(InputError, match=f"{doubt}.*--percentages"):
+        score(sheet(""))
+    assert score(sheet(""), percentages=True)[0].bsa == score(sheet(" %"))[0].bsa == bsa
+
+
+def test_clear_skin_is_no_doubt_but_fractions_of_cover_are(score):
+    assert score(HEADER + uniform("2026-01-15", 0, ",,"))[0].pasi == 0
+    with pytest.raises(InputError, match="every covers_percent is at most 1"):
+        score(WORKED.replace(",,,", ",,0.5,"))
+
+
+def test_no_visit_lies_in_the_future():
+    assert [parse_date(text, "dmy").year for text in ("15/11/99", "15/03/00")] == [1999, 2000]
+    assert parse_date(str(date.today())) == date.today()
+    for text in (str(date.today() + timedelta(1)), "15/11/68", "15 Nov 2205"):
+        with pytest.raises(InputError, match="lies in the future"):
+            parse_date(text, "dmy")
+
+
+@pytest.mark.parametrize(
+    "row",
+    ["Müller,2026-01-15,legs,a.jpg", "Müller,2026-02-15,arms,./a.jpg", "Other,2026-01-15,arms,copy.jpg"],
+)
+def test_one_photo_serves_one_region_of_one_visit(score, tmp_path, row):
+    for name in ("a.jpg", "copy.jpg"):
+        (tmp_path / name).write_text("same")
+    with pytest.raises(InputError, match=r"row 6: the photo is .* in row 3"):
+        score(WORKED.replace("arms,,", "arms,a.jpg,") + row + ",,55\n")

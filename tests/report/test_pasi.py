@@ -6,8 +6,8 @@ import pytest
 
 from skinseg_d2.cli import main
 from skinseg_d2.clinical.pasi import REGION_WEIGHTS, Area, RegionState
-from skinseg_d2.clinical.visits import Visit
-from skinseg_d2.report.pasi import area_text, change_text
+from skinseg_d2.clinical.visits import Assessment, Visit
+from skinseg_d2.report.pasi_text import area_text, change_text
 from skinseg_d2.report.plot import plot_visits
 
 SHEET = """patient,date,region,photo,covers_percent,area_percent,erythema,induration,scale
@@ -20,7 +20,7 @@ SHEET = """patient,date,region,photo,covers_percent,area_percent,erythema,indura
 =<b>,2026-04-15,arms,,,0,,,
 =<b>,2026-04-15,trunk,,,0,,,
 =<b>,2026-04-15,legs,,,8,2,2,1
-B,2026-04-15,arms,front.png,5,,2,2,1
+B,2026-04-15,arms,elbow.png,5,,2,2,1
 """
 
 
@@ -28,8 +28,9 @@ B,2026-04-15,arms,front.png,5,,2,2,1
 def sheet(tmp_path, draw, predictor, monkeypatch):
     draw(tmp_path / "front.png", [(20, 20, 60)])
     draw(tmp_path / "side.png", [(20, 20, 40)])
+    draw(tmp_path / "elbow.png", [(30, 30, 60)])
     models = {"psoriasis": predictor(), "wounds": predictor(("wound",))}
-    monkeypatch.setattr("skinseg_d2.report.readings.Predictor", lambda path: models[path.name])
+    monkeypatch.setattr("skinseg_d2.report.readings.Predictor", lambda path, marker_mm: models[path.name])
     (tmp_path / "visits.csv").write_text(SHEET)
     return tmp_path / "visits.csv"
 
@@ -79,13 +80,14 @@ def test_rounding_never_shows_an_edge_that_was_not_reached():
     assert [area_text(Area(n, n)) for n in (9.97, 10, 0.01, 0)] == [
         f"{n}\xa0%" for n in ("9.9", "10.0", "<0.1", "0.0")
     ]
-    changes = [change_text(Visit("A", date.min, {}, [], improved)) for improved in (74.97, 75, -20)]
+    changes = [change_text(improved) for improved in (74.97, 75, -20)]
     assert changes == ["-74.9\xa0%", "-75.0\xa0%", "+20.0\xa0%"]
 
 
 def visit(day, area, signs):
     state = RegionState(Area(area, area), dict(zip(("erythema", "induration", "scale"), signs, strict=False)))
-    return Visit("A", date(2026, 1, 1) + timedelta(day), dict.fromkeys(REGION_WEIGHTS, state), [])
+    assessment = Assessment("", dict.fromkeys(REGION_WEIGHTS, state))
+    return Visit("A", date(2026, 1, 1) + timedelta(day), [assessment], stage="after" if day else "baseline")
 
 
 def test_the_plot_is_to_scale_in_time_and_value():
