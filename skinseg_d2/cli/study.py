@@ -1,6 +1,9 @@
 import argparse
 from pathlib import Path
 
+from ..utils.requirements import require_detectron2
+from .compare import add_subgroup_arguments
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("study", type=Path, metavar="STUDY.yaml", help="a path, or a bundled study's name")
@@ -8,10 +11,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--jobs", type=int, metavar="N", help="runs at a time (default: one for each GPU, or else each core)"
     )
+    add_subgroup_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> int:
+    require_detectron2()
     from ..study.runner import run_study
+    from ..study.subgroups import read_sheet
 
-    print(f"Open {run_study(args.study, args.out, args.jobs)}")
+    print(f"Open {run_study(args.study, args.out, args.jobs, read_sheet(args.subgroups, args.by))}")
     return 0

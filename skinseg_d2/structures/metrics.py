@@ -1,4 +1,4 @@
-"""Figures from counts. Undefined is NaN. Confusion matrices are (..., true label, found label)."""
+"""Figures follow from counts, and are NaN where undefined. Confusion matrices are (..., true, found)."""
 
 from collections.abc import Sequence
 
@@ -19,7 +19,7 @@ def ratio(part: np.ndarray | float, whole: np.ndarray | float) -> np.ndarray:
 
 
 def mean(values: Sequence[float] | np.ndarray) -> float:
-    """Of the values that are defined."""
+    """The mean leaves out the values that are undefined."""
     return float(ratio(np.nansum(values), np.isfinite(values).sum()))
 
 
@@ -31,19 +31,19 @@ def confusion(truth: np.ndarray, found: np.ndarray, classes: int) -> np.ndarray:
 
 
 def outcomes(matrices: np.ndarray, labels: slice) -> np.ndarray:
-    """TP, FP, FN and TN (4, ...) of `labels` taken as one class."""
+    """The outcomes are TP, FP, FN and TN (4, ...) of `labels` taken as one class."""
     hits = matrices[..., labels, labels].sum((-2, -1))
     found, true = matrices[..., labels].sum((-2, -1)), matrices[..., labels, :].sum((-2, -1))
     return np.array([hits, found - hits, true - hits, matrices.sum((-2, -1)) - found - true + hits])
 
 
 def outcomes_of_all_classes(matrices: np.ndarray) -> np.ndarray:
-    """The paper's "psoriasis + normal skin": the `outcomes` of the classes, added."""
+    """The `outcomes` of the classes are added up, as in the paper's "psoriasis + normal skin"."""
     return np.sum([outcomes(matrices, slice(k, k + 1)) for k in range(1, matrices.shape[-1])], axis=0)
 
 
 def scores(counts: np.ndarray) -> dict[str, np.ndarray]:
-    """From TP, FP, FN and TN. Over pixels, the paper's F1 is Dice."""
+    """The scores follow from TP, FP, FN and TN. Over pixels, the paper's F1 is Dice."""
     hits, false, missed, rejected = counts
     dice = ratio(2 * hits, 2 * hits + false + missed)
     return {
@@ -56,17 +56,23 @@ def scores(counts: np.ndarray) -> dict[str, np.ndarray]:
     }
 
 
+def scores_against_truth(counts: np.ndarray) -> dict[str, np.ndarray]:
+    """These `scores` are undefined where the truth has none of the class: one stray pixel would give 0."""
+    hits, _, missed, _ = counts
+    return {name: np.where(hits + missed > 0, values, np.nan) for name, values in scores(counts).items()}
+
+
 def lesion_labels(class_names: Sequence[str]) -> slice:
     return slice(1, count_lesion_classes(class_names) + 1)
 
 
 def lesion_dice(matrices: np.ndarray, class_names: Sequence[str]) -> float:
-    """Pooled over photos (P, C + 1, C + 1)."""
+    """The Dice is pooled over photos (P, C + 1, C + 1)."""
     return float(scores(outcomes(matrices.sum(0), lesion_labels(class_names)))["dice"])
 
 
 def pixel_figures(matrices: np.ndarray, class_names: Sequence[str]) -> dict[str, float]:
-    """`<score>/<class>` pooled, and `photo_<score>/<class>` averaged over the photos that have the class."""
+    """`<score>/<class>` is pooled; `photo_<score>/<class>` is the mean of the photos with the class."""
     counts = {name: outcomes(matrices, slice(k, k + 1)) for k, name in enumerate(class_names, 1)}
     if len(class_names) > 1:
         counts[ALL_CLASSES] = outcomes_of_all_classes(matrices)
@@ -74,31 +80,31 @@ def pixel_figures(matrices: np.ndarray, class_names: Sequence[str]) -> dict[str,
         counts[ANY_LESION] = outcomes(matrices, lesion_labels(class_names))
     figures: dict[str, float] = {}
     for name, by_photo in counts.items():
-        figures |= {f"{score}/{name}": float(value) for score, value in scores(by_photo.sum(1)).items()}
-        present = by_photo[:, by_photo[0] + by_photo[2] > 0]
-        figures |= {f"photo_{score}/{name}": mean(values) for score, values in scores(present).items()}
+        pooled, each = scores(by_photo.sum(1)), scores_against_truth(by_photo)
+        figures |= {f"{score}/{name}": float(value) for score, value in pooled.items()}
+        figures |= {f"photo_{score}/{name}": mean(values) for score, values in each.items()}
     return figures
 
 
 def found_lesions(truth: list[Region], found: list[Region]) -> list[bool]:
-    """Which true lesions are matched, one to one, by a found one of whatever class."""
+    """A true lesion is found if it is matched, one to one, by a found one of whatever class."""
     pairs = dict(match_masks([r.mask for r in truth], [r.mask for r in found], SAME_LESION_IOU))
     return [index in pairs for index in range(len(truth))]
 
 
 def count_lesions(truth: list[Region], found: list[Region]) -> tuple[int, int, int]:
-    """How many are matched, how many are true and how many found."""
+    """The counts are of the matched, the true and the found lesions."""
     return sum(found_lesions(truth, found)), len(truth), len(found)
 
 
+def lesion_outcomes(counts: np.ndarray) -> np.ndarray:
+    """Lesions' TP, FP, FN and TN (4, ...) follow from `count_lesions` (..., 3). None is a true negative."""
+    matched, true, found = np.moveaxis(counts, -1, 0)
+    return np.array([matched, found - matched, true - matched, np.zeros_like(matched)])
+
+
 def lesion_figures(counts: np.ndarray) -> dict[str, float]:
-    """From each photo's `count_lesions` (P, 3)."""
-    matched, true, found = counts.sum(0)
-    errors = counts[:, 2] - counts[:, 1]
-    return {
-        "precision": float(ratio(matched, found)),
-        "recall": float(ratio(matched, true)),
-        "f1": float(ratio(2 * matched, true + found)),
-        "count_error": mean(np.abs(errors)),
-        "count_bias": mean(errors),
-    }
+    """The figures follow from each photo's `count_lesions` (P, 3)."""
+    found, errors = scores(lesion_outcomes(counts.sum(0))), counts[:, 2] - counts[:, 1]
+    matching = {name: float(found[name]) for name in ("precision", "recall", "f1")}
+    return matching | {"count_error": mean(np.abs(errors)), "count_bias": mean(errors)}

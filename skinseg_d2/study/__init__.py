@@ -1,5 +1,1 @@
-"""Repeated runs, and comparisons between them with intervals."""
-
-from ..utils.requirements import require_detectron2
-
-require_detectron2()
+"""A study repeats runs, and a comparison sets runs and people side by side, with intervals."""

@@ -1,111 +1,140 @@
-"""Arms side by side: tables of figures with intervals, all from the same resampled groups."""
+"""The arms are compared on one test set, in tables that all come from the same resampled groups."""
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
-from ..clinical.agreement import weighted_mean
-from ..inference.predictor import Predictor
-from ..photo.tone import TONES
 from ..structures.metrics import ratio
 from ..utils.errors import InputError
-from .photos import corrupted, skin_tones
-from .scored_run import SIZES, ScoredRun
-from .statistics import draw_groups, interval
+from . import figures
+from .scored_run import ScoredRun
+from .statistics import MIN_GROUPS, Resampling, Samples, if_enough, mean_of
+from .subgroups import PhotoSheet
+from .tables import FigureTable, Row
 
-Samples = dict[str, np.ndarray]
+Arms = Mapping[str, Sequence[ScoredRun]]
+Measure = Callable[[ScoredRun, np.ndarray], Samples]
 
-
-@dataclass(frozen=True)
-class FigureTable:
-    """`cells` maps a row to each column's figure, with the ends of its interval where it has one."""
-
-    title: str
-    note: str
-    cells: dict[str, dict[str, tuple[float, ...]]] = field(default_factory=dict)
-
-    @classmethod
-    def of(cls, title: str, note: str, by_column: Mapping[str, Samples]) -> "FigureTable":
-        table = cls(title, note)
-        for column, samples in by_column.items():
-            for row, values in samples.items():
-                table.cells.setdefault(row, {})[column] = interval(values)
-        return table
-
-    @property
-    def columns(self) -> list[str]:
-        return list(dict.fromkeys(column for row in self.cells.values() for column in row))
+# Lesions are sized by their share of the frame.
+SIZES = {"under 0.1 %": (0, 0.001), "0.1–1 %": (0.001, 0.01), "from 1 %": (0.01, np.inf)}
 
 
 class Comparison:
     """An arm's figure is the mean over its runs, one for each split and seed."""
 
-    def __init__(self, arms: Mapping[str, Sequence[ScoredRun]]) -> None:
-        self.arms = arms
+    def __init__(self, arms: Arms, sheet: PhotoSheet | None = None) -> None:
+        self.arms, self.sheet = arms, sheet
         (self.reference, self.runs), *others = arms.items()
         for name, runs in others:
-            if Counter(run.photos for run in runs) != Counter(run.photos for run in self.runs):
+            if Counter(run.truth for run in runs) != Counter(run.truth for run in self.runs):
                 raise InputError(
-                    f"{name} and {self.reference} were scored on different photos or labels, so their "
-                    "figures cannot be compared. Score both on one test set with --eval-only."
+                    f"{name} and {self.reference} were scored on different photos or labels in {self.title}, "
+                    "so their figures cannot be compared. Score both on one test set with --eval-only."
                 )
         # The reference's groups serve all arms, so that differences are paired.
-        self.test_sets = {run.photos: run for run in self.runs}
-        groups = {
-            photos: [record["group"] for record in run.records] for photos, run in self.test_sets.items()
+        self.splits = {run.truth: run for run in self.runs}
+        self.groups = {
+            truth: sheet.groups(run.names, run.groups) if sheet and run.photos else run.groups
+            for truth, run in self.splits.items()
         }
-        self.draws = draw_groups([group for names in groups.values() for group in names])
-        self.weights = {
-            photos: np.array([self.draws[g] for g in names]).T for photos, names in groups.items()
-        }
+        self.resampling = Resampling([group for groups in self.groups.values() for group in groups])
+        self.weights = {truth: self.resampling.weights(groups) for truth, groups in self.groups.items()}
 
-    def _mean(self, measure: Callable[[ScoredRun, np.ndarray], Samples]) -> dict[str, Samples]:
-        means = {}
-        for arm, runs in self.arms.items():
-            by_run = [measure(run, self.weights[run.photos]) for run in runs]
-            rows = dict.fromkeys(row for samples in by_run for row in samples)
-            stacks = {row: np.array([samples[row] for samples in by_run if row in samples]) for row in rows}
-            means[arm] = {row: weighted_mean(s) for row, s in stacks.items()}
-        return means
+    @property
+    def title(self) -> str:
+        return ", ".join(dict.fromkeys(run.dataset for run in self.runs))
+
+    def mean(self, measure: Measure, subset: str = "", groups: int | None = None) -> dict[Row, Samples]:
+        """Each arm gets a row. `groups` counts those that `measure` looks at, if not all."""
+        groups = len(self.resampling.draws) if groups is None else groups
+        return {
+            Row(arm, subset): if_enough(groups, mean_of([measure(r, self.weights[r.truth]) for r in runs]))
+            for arm, runs in self.arms.items()
+        }
 
     @cached_property
-    def samples(self) -> dict[str, Samples]:
-        return self._mean(ScoredRun.figures)
+    def samples(self) -> dict[Row, Samples]:
+        return self.mean(figures.all_figures)
 
-    def figures(self) -> FigureTable:
+    def headline(self) -> dict[Row, Samples]:
+        """These rows stand beside those of the other test sets."""
+
+        def measure(run: ScoredRun, weights: np.ndarray) -> Samples:
+            clear = figures.clear_photo_figures(run, weights)
+            kept = [
+                name
+                for name in ("mean share, %: all", "mean area, %: all", "over 1 %: measured")
+                if name in clear
+            ]
+            return figures.summary(run, weights) | {f"{name} clear photos": clear[name] for name in kept}
+
+        return self.mean(measure, self.title)
+
+    def tables(self, references: Mapping[str, str]) -> list[FigureTable]:
+        """Differences are from the first arm, or from the one that `references` names."""
+        groups = len(self.resampling.draws)
+        basis = f"95 % intervals come from resampling the {groups} groups of test photos."
+        if groups < MIN_GROUPS:
+            basis = f"Intervals need {MIN_GROUPS} groups of test photos, and there are {groups}."
+        reasons = sorted({key for runs in self.arms.values() for run in runs for key in run.reasons})
+        return [
+            FigureTable.of("Figures", f"Every photo counts, withheld or not. {basis}", self.samples),
+            *self._differences(references),
+            self._single_runs(),
+            FigureTable.of(
+                "Measured and withheld photos",
+                "Users get figures only for the measured photos. Each arm withholds its own, so compare arms "
+                "on all photos.",
+                self.mean(figures.measured_beside_all),
+            ),
+            FigureTable.of(
+                "Reasons for withholding",
+                "The number of photos withheld for each reason.",
+                self.mean(partial(figures.withheld_by_reason, reasons=reasons)),
+                "withheld",
+            ),
+            FigureTable.of(
+                "Clear photos",
+                "These photos have no lesion, so all that is found in them is a false alarm.",
+                self.mean(figures.clear_photo_figures, groups=self._groups_in(lambda r: r.counts[0] == 0)),
+            ),
+            FigureTable.of(
+                "How well certainty ranks errors",
+                "The rank correlation of certainty with each photo's error. The nearer to −1, the better.",
+                self.mean(figures.certainty_figures),
+                "rank correlation",
+            ),
+            self._by_size(),
+            *(self._by_subgroup(self.sheet) if self.sheet else ()),
+        ]
+
+    def _groups_in(self, chosen: Callable[[ScoredRun], np.ndarray]) -> int:
+        return len({g for t, run in self.splits.items() for g in np.array(self.groups[t])[chosen(run)]})
+
+    def _differences(self, references: Mapping[str, str]) -> list[FigureTable]:
+        paired: dict[str, dict[Row, Samples]] = {}
+        for row, samples in self.samples.items():
+            if (other := references.get(row.arm, self.reference)) != row.arm and other in self.arms:
+                base = self.samples[Row(other)]
+                paired.setdefault(other, {})[row] = {n: v - base[n] for n, v in samples.items() if n in base}
         note = (
-            f"95 % intervals from resampling the {len(self.draws)} groups of test photos. They leave out the "
-            "luck of training. Pixel figures add up the counts of all classes."
+            "Differences are paired on the same resampled groups. An interval that holds 0 settles nothing."
         )
-        return FigureTable.of("Figures", note, self.samples)
+        return [FigureTable.of(f"Differences from {other}", note, rows) for other, rows in paired.items()]
 
-    def differences(self, references: Mapping[str, str]) -> list[FigureTable]:
-        """A table for each arm that others are set against: the first, unless `references` names another."""
-        paired: dict[str, dict[str, Samples]] = {}
-        for arm, samples in self.samples.items():
-            if (other := references.get(arm, self.reference)) != arm:
-                base = self.samples[other]
-                paired.setdefault(other, {})[arm] = {
-                    row: values - base[row] for row, values in samples.items() if row in base
-                }
-        note = "Paired on the same resampled groups. An interval that holds 0 settles nothing."
-        return [FigureTable.of(f"Differences from {other}", note, arms) for other, arms in paired.items()]
+    def _single_runs(self) -> FigureTable:
+        rows = {
+            Row(arm, run.folder.name): figures.main_figures(run, self.weights[run.truth][:1])
+            for arm, runs in self.arms.items()
+            for run in (runs if len(runs) > 1 else ())
+        }
+        return FigureTable.of("Each run", "The spread over splits and seeds is the luck of training.", rows)
 
-    def single_runs(self) -> FigureTable:
-        table = FigureTable("Lesion Dice of each run", "The spread over splits and seeds.")
-        for arm, runs in self.arms.items():
-            for number, run in enumerate(runs if len(runs) > 1 else [], 1):
-                dice = run.lesion_dice(self.weights[run.photos][:1])
-                table.cells.setdefault(f"{number}: {run.dataset}", {})[arm] = (float(dice[0]),)
-        return table
-
-    def by_size(self) -> FigureTable:
-        distinct = self.test_sets.values()
+    def _by_size(self) -> FigureTable:
         totals = {
-            size: sum(run.by_size(*ends)[:, 1].sum() for run in distinct) for size, ends in SIZES.items()
+            s: sum(r.by_size(*ends)[:, 1].sum() for r in self.splits.values()) for s, ends in SIZES.items()
         }
 
         def recall(run: ScoredRun, weights: np.ndarray) -> Samples:
@@ -113,34 +142,17 @@ class Comparison:
                 f"{s} (n = {n})": ratio(*(weights @ run.by_size(*SIZES[s])).T) for s, n in totals.items() if n
             }
 
-        note = "By a lesion's share of the frame; n counts the true lesions."
-        return FigureTable.of("Lesion recall by size", note, self._mean(recall))
+        note = "A lesion's size is its share of the frame; n counts the true lesions."
+        return FigureTable.of("Lesion recall by size", note, self.mean(recall), "lesion recall")
 
-    def by_tone(self) -> FigureTable:
-        tones = {photos: np.array(skin_tones(run)) for photos, run in self.test_sets.items()}
-        totals = Counter(tone for found in tones.values() for tone in found)
+    def _by_subgroup(self, sheet: PhotoSheet) -> list[FigureTable]:
+        def rows(column: str, level: str) -> dict[Row, Samples]:
+            def chosen(run: ScoredRun) -> np.ndarray:
+                return sheet.levels(column, self.splits[run.truth].names) == level
 
-        def dice(run: ScoredRun, weights: np.ndarray) -> Samples:
-            return {
-                f"{tone} (n = {totals[tone]})": run.lesion_dice(weights * (tones[run.photos] == tone))
-                for tone in TONES
-                if totals[tone]
-            }
+            def measure(run: ScoredRun, weights: np.ndarray) -> Samples:
+                return figures.summary(run, weights * chosen(run))
 
-        note = (
-            "By the typology angle of the true normal skin, which depends on lighting. n counts photos; with "
-            "only a few, the interval is far too narrow."
-        )
-        return FigureTable.of("Lesion Dice by apparent skin tone", note, self._mean(dice))
+            return self.mean(measure, level, self._groups_in(chosen))
 
-    def robustness(self) -> FigureTable:
-        def change(run: ScoredRun, weights: np.ndarray) -> Samples:
-            # Only an arm's first model is needed again; a study must not hold those of all its runs.
-            is_first = any(run is runs[0] for runs in self.arms.values())
-            spoilt = corrupted(run, run.predictor if is_first else Predictor(run.folder))
-            clean = run.lesion_dice(weights)
-            return {name: worse.lesion_dice(weights) - clean for name, worse in spoilt.items()}
-
-        return FigureTable.of(
-            "Change in lesion Dice on worse photos", "Against the same photos unchanged.", self._mean(change)
-        )
+        return sheet.tables([name for run in self.splits.values() for name in run.names], rows)

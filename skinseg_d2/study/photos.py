@@ -1,113 +1,81 @@
-"""The parts of a comparison that need the test photos themselves."""
+"""These parts of a comparison run the models again, and so need the test photos themselves."""
 
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from collections.abc import Mapping
+from functools import cache, partial
 
 import numpy as np
 
-from ..config_loader import load_config
-from ..data.catalog import load_dataset
 from ..inference.predictor import Predictor
-from ..labels.dataset import LabelledPhoto
-from ..photo.classes import NORMAL_SKIN
 from ..photo.draw import draw_overlay
-from ..photo.pixels import resize
+from ..photo.pixels import shrink
 from ..photo.read import Photo, read_photo
-from ..photo.tone import apparent_tone
-from ..runs.folder import RunFolder
-from ..structures.metrics import confusion, lesion_labels, outcomes
 from ..structures.segmentation import paint_labels
-from ..utils.errors import InputError
 from ..utils.timing import time_in_turn
-from .corruptions import CORRUPTIONS, MOSAIC, MOSAIC_SIZE, make_mosaic, quarters_of
+from .comparison import Comparison
+from .robustness import CORRUPTIONS, MOSAIC, MOSAIC_SIZE, VIEWS, Robustness, make_mosaic, takes_mosaics
 from .scored_run import ScoredRun
+from .statistics import Samples
+from .tables import FigureTable, Overlays, Row
 
-TIMED_PHOTOS, WORST_PHOTOS, SHOWN_SIDE = 8, 6, 640
-
-
-@dataclass(frozen=True)
-class WorstPhoto:
-    """`overlays` are the truth's and then each arm's."""
-
-    name: str
-    overlays: list[np.ndarray]
+TIMED_PHOTOS, WORST_PHOTOS, SHOWN_SIDE = 8, 6, 480
 
 
-def scored_photos(run: ScoredRun) -> list[LabelledPhoto]:
-    """In the order of the run's records."""
-    frame = load_config(RunFolder(run.folder).config_file).DATASETS.LABEL_FRAME
-    by_name = {photo.name: photo for photo in load_dataset(run.dataset, frame).photos}
-    if by_name.keys() != {record["file"] for record in run.records}:
-        raise InputError(f"{run.dataset} no longer holds the photos that {run.folder} was scored on.")
-    return [by_name[record["file"]] for record in run.records]
-
-
-def skin_tones(run: ScoredRun) -> list[str | None]:
-    """Of each photo's true normal skin, where it has any."""
-    tones: list[str | None] = []
-    for photo in scored_photos(run):
-        names = run.card.class_names
-        is_skin = paint_labels(photo.regions(names), photo.size) == names.index(NORMAL_SKIN) + 1
-        skin = read_photo(photo.path).pixels[::4, ::4][is_skin[::4, ::4]]
-        tones.append(apparent_tone(skin) if len(skin) else None)
-    return tones
-
-
-def frames_per_second(runs: Mapping[str, ScoredRun], robustness: bool) -> dict[str, dict[str, float]]:
-    """From decoded photos to label maps and lesions, the arms taking turns."""
-    photos = [read_photo(photo.path) for photo in scored_photos(next(iter(runs.values())))[:TIMED_PHOTOS]]
-    speeds = {"frames a second": _time(runs, photos)}
-    if robustness and all(map(_takes_mosaics, runs.values())):
-        mosaic = Photo(make_mosaic([photo.pixels for photo in photos[:4]]), MOSAIC_SIZE)
-        speeds[f"frames a second, {MOSAIC}"] = _time(runs, [mosaic])
-    return speeds
-
-
-def _takes_mosaics(run: ScoredRun) -> bool:
-    """A model of tiles expects skin at the scale that it was trained on."""
-    return not run.card.framing.tile_height
-
-
-def _time(runs: Mapping[str, ScoredRun], photos: Sequence[Photo]) -> dict[str, float]:
-    def measure(predictor: Predictor) -> None:
+def speed_table(comparison: Comparison, predictors: Mapping[str, Predictor], mosaics: bool) -> FigureTable:
+    def measure(predictor: Predictor, photos: list[Photo]) -> None:
         for photo in photos:
             predictor(photo)
 
-    work = {arm: partial(measure, run.predictor) for arm, run in runs.items()}
-    return {arm: len(photos) / seconds for arm, seconds in time_in_turn(work, repeats=3).items()}
+    photos = [read_photo(photo.path) for photo in comparison.runs[0].photos[:TIMED_PHOTOS]]
+    timed = {"frames a second": photos}
+    if mosaics and all(takes_mosaics(runs[0]) for runs in comparison.arms.values()):
+        timed[f"frames a second, {MOSAIC}"] = [
+            Photo(make_mosaic([p.pixels for p in photos[:4]]), MOSAIC_SIZE)
+        ]
+    rows: dict[Row, Samples] = {Row(arm): {} for arm in predictors}
+    for name, batch in timed.items():
+        work = {arm: partial(measure, predictor, batch) for arm, predictor in predictors.items()}
+        for arm, seconds in time_in_turn(work, repeats=3).items():
+            rows[Row(arm)][name] = np.array([len(batch) / seconds])
+    note = "The arms took turns on the computer that made this comparison."
+    return FigureTable.of("Speed", note, rows, "frames a second")
 
 
-def corrupted(run: ScoredRun, predictor: Predictor) -> dict[str, ScoredRun]:
-    """The run's pixel counts under each corruption, and in mosaics, at its own thresholds."""
-    photos, names = scored_photos(run), run.card.class_names
-    records: dict[str, list] = defaultdict(list)
-    for first in range(0, len(photos), 4):
-        four = [read_photo(photo.path).pixels for photo in photos[first : first + 4]]
-        found = {name: [predictor(change(p)).labels for p in four] for name, change in CORRUPTIONS.items()}
-        if _takes_mosaics(run):
-            found[MOSAIC] = quarters_of(predictor(make_mosaic(four)).labels, [p.shape[:2] for p in four])
-        truths = [paint_labels(photo.regions(names), photo.size) for photo in photos[first : first + 4]]
-        for name, maps in found.items():
-            pairs = zip(truths, maps, strict=True)
-            records[name] += [{"confusion": confusion(*pair, len(names))} for pair in pairs]
-    return {name: replace(run, records=counts) for name, counts in records.items()}
+def robustness_tables(comparison: Comparison) -> list[FigureTable]:
+    @cache
+    def robustness(run: ScoredRun) -> Robustness:
+        return Robustness.measure(run, Predictor(run.folder))
+
+    def moves(run: ScoredRun, weights: np.ndarray, change: str) -> Samples:
+        return robustness(run).moves(change, weights)
+
+    def table(title: str, note: str, changes: Mapping[str, object]) -> FigureTable:
+        rows = {row: f for c in changes for row, f in comparison.mean(partial(moves, change=c), c).items()}
+        return FigureTable.of(title, note, rows)
+
+    return [
+        table("The same skin seen otherwise", "The skin is the same, so no figure should move.", VIEWS),
+        table("Worse photos", "A figure should either stay or be withheld.", CORRUPTIONS),
+        FigureTable.of(
+            "Change in lesion Dice on worse photos",
+            "The change is from the same photos unchanged.",
+            comparison.mean(lambda run, weights: robustness(run).dice_changes(weights)),
+            "Dice change",
+        ),
+    ]
 
 
-def worst_photos(runs: Mapping[str, ScoredRun]) -> list[WorstPhoto]:
-    """Those in which the arms together get the largest share of the frame wrong."""
-    wrong = np.zeros(len(next(iter(runs.values())).records))
-    for run in runs.values():
-        counts = outcomes(run.column("confusion"), lesion_labels(run.card.class_names))
-        wrong += (counts[1] + counts[2]) / counts.sum(0)
-    predictors = [run.predictor for run in runs.values()]
-    photos, names, worst = scored_photos(run), run.card.class_names, []
+def worst_photos(comparison: Comparison, predictors: Mapping[str, Predictor]) -> list[Overlays]:
+    """The worst photos are those in which the arms together get the largest share of the frame wrong."""
+    counts = np.array([runs[0].lesion_outcomes() for runs in comparison.arms.values()])
+    wrong = ((counts[:, 1] + counts[:, 2]) / counts.sum(1).clip(min=1)).sum(0)
+    run, worst = comparison.runs[0], []
     for index in np.argsort(-wrong)[:WORST_PHOTOS]:
-        labelled, photo = photos[index], read_photo(photos[index].path)
-        height, width = (max(round(side * SHOWN_SIDE / max(photo.size)), 1) for side in photo.size)
-        small = resize(photo.pixels, (height, width))
-        overlays = [draw_overlay(small, paint_labels(labelled.regions(names), photo.size), names)]
-        overlays += [draw_overlay(small, p(photo).labels, p.card.class_names) for p in predictors]
-        worst.append(WorstPhoto(labelled.name, overlays))
+        labelled, names = run.photos[index], run.card.class_names
+        photo = read_photo(labelled.path)
+        small = shrink(photo.pixels, SHOWN_SIDE)
+        pictures = [("labels", draw_overlay(small, paint_labels(labelled.regions(names), photo.size), names))]
+        pictures += [
+            (arm, draw_overlay(small, p(photo).labels, p.card.class_names)) for arm, p in predictors.items()
+        ]
+        worst.append(Overlays(labelled.name, pictures))
     return worst

@@ -1,4 +1,4 @@
-"""A study file, expanded into one config for each arm, split and seed."""
+"""A study file is expanded into one config for each arm, split and seed."""
 
 import re
 from dataclasses import dataclass
@@ -27,6 +27,7 @@ class PlannedRun:
 @dataclass(frozen=True)
 class Study:
     runs: list[PlannedRun]
+    has_splits: bool
     robustness: bool
     references: dict[str, str]  # the arm that each is compared with, where that is not the first
 
@@ -69,12 +70,12 @@ def read_study(file: Path) -> Study:
         cfg = load_config(
             find_config(config, file.parent), list(chain.from_iterable(settings.items())), str(file)
         )
-        if len(cfg.DATASETS.TEST) != 1:
-            raise InputError(f"{file}: the arm {arm} needs exactly one dataset in DATASETS.TEST.")
+        if not cfg.DATASETS.TEST:
+            raise InputError(f"{file}: the arm {arm} needs a dataset in DATASETS.TEST.")
         runs.append(PlannedRun(arm, f"{split}_seed{seed}".lstrip("_"), cfg))
     if not runs:
         raise InputError(f"{file} has no arm, split or seed to run.")
-    return Study(runs, robustness, references)
+    return Study(runs, any(splits), robustness, references)
 
 
 def _entries(node: Any, file: Path) -> dict[str, Any]:
@@ -82,6 +83,6 @@ def _entries(node: Any, file: Path) -> dict[str, Any]:
 
 
 def _words(study: dict[str, Any], key: str, default: str) -> list[str]:
-    """One word or a list of them, as typed."""
+    """The key holds one word or a list of them, which are kept as typed."""
     value = study[key].value if key in study else default
     return [value] if isinstance(value, str) else [item.value for item in value]

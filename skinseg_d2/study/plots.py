@@ -1,52 +1,81 @@
-"""The comparison's plots, as SVG."""
+"""A comparison's plots are drawn as SVG. No text stands among the data, so none can overprint."""
 
 import io
+import warnings
 from collections.abc import Mapping, Sequence
+from textwrap import fill
 
 import numpy as np
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
-from .scored_run import ScoredRun
+from ..clinical.agreement import bland_altman
+from .tables import FigureTable, Plot
 
-# Arms are named by users: their text stays text.
 STYLE = {
-    "text.parse_math": False,
+    "text.parse_math": False,  # Arms are named by users: their text stays text.
+    "svg.fonttype": "none",  # The viewer draws the text, in any script, and an editor can change it.
     "svg.hashsalt": "skinseg",
     "axes.spines.top": False,
     "axes.spines.right": False,
+    "axes.titlesize": "medium",
 }
+WIDTH, NAME_CHARACTERS, LINE_HEIGHT = 4.6, 22, 0.19
 
 
 @rc_context(STYLE)  # type: ignore[arg-type]
-def learning_curves(arms: Mapping[str, Sequence[ScoredRun]]) -> bytes:
-    figure = Figure((7, 3.6), layout="constrained")
-    axes = figure.subplots(subplot_kw={"xlabel": "step", "ylabel": "val score"})
-    handles = {}
-    for index, (arm, runs) in enumerate(arms.items()):
-        for curve in map(ScoredRun.curve, runs):
-            (handles[arm],) = axes.plot(list(curve), list(curve.values()), ".-", color=f"C{index}", alpha=0.8)
-    figure.legend(handles.values(), handles, loc="outside right upper", frameon=False)
-    return _svg(figure)
+def learning_curves(arms: Mapping[str, Sequence[Mapping[int, float]]]) -> Plot:
+    names = [fill(arm, NAME_CHARACTERS) for arm in arms]
+    figure = Figure((WIDTH, 3 + LINE_HEIGHT * _lines(names) * len(names) / 2), layout="constrained")
+    axes = figure.subplots(subplot_kw={"title": "Learning curves", "xlabel": "step", "ylabel": "val score"})
+    handles = []
+    for index, curves in enumerate(arms.values()):
+        style = {"color": f"C{index}", "marker": "os^"[index // 10 % 3], "markersize": 3, "alpha": 0.8}
+        handles += [axes.plot(list(curve), list(curve.values()), **style)[0] for curve in curves][:1]
+    axes.locator_params("x", nbins=5)
+    figure.legend(handles, names, loc="outside lower center", ncols=2, frameon=False, fontsize="small")
+    return _plot("Learning curves", figure)
 
 
 @rc_context(STYLE)  # type: ignore[arg-type]
-def bland_altman(arm: str, runs: Sequence[ScoredRun]) -> bytes:
-    """The error of the share of skin against its size, with the bias and the 95 % limits of agreement."""
-    true, found = np.concatenate([run.shares for run in runs], axis=1)
-    true, found = true[np.isfinite(true)], found[np.isfinite(true)]
-    figure = Figure((4.4, 3.4), layout="constrained")
-    labels = {"title": arm, "xlabel": "mean of true and found share, %", "ylabel": "found − true, points"}
-    axes = figure.subplots(subplot_kw=labels)
-    axes.scatter((true + found) / 2, found - true, 14, alpha=0.7)
-    for deviations in (-1.96, 0, 1.96) if len(true) > 1 else ():
-        level = np.mean(found - true) + deviations * np.std(found - true, ddof=1)
-        axes.axhline(level, color="grey", linestyle="--" if deviations else "-", linewidth=1)
-        axes.text(1.01, level, f"{level:+.1f}", transform=axes.get_yaxis_transform(), va="center")
-    return _svg(figure)
+def interval_plot(title: str, table: FigureTable, column: str) -> Plot:
+    """Each row of the table is a dot, with its interval as a line."""
+    rows = {row: cells[column] for row, cells in table.cells.items() if column in cells}
+    names = [fill(", ".join(filter(None, row)), NAME_CHARACTERS) for row in rows]
+    figure = Figure((WIDTH, 1.1 + (LINE_HEIGHT * _lines(names) + 0.06) * len(rows)), layout="constrained")
+    figure.suptitle(title, fontsize="medium")
+    axes = figure.subplots(subplot_kw={"xlabel": f"{column}, with 95 % interval"})
+    values, low, high = np.reshape(list(rows.values()), (-1, 3)).T
+    axes.hlines(range(len(rows)), low, high)
+    axes.plot(values, range(len(rows)), "o")
+    axes.set_yticks(range(len(rows)), names)
+    axes.set_ylim(len(rows) - 0.5, -0.5)
+    axes.locator_params("x", nbins=4)
+    return _plot(title, figure)
 
 
-def _svg(figure: Figure) -> bytes:
+@rc_context(STYLE)  # type: ignore[arg-type]
+def bland_altman_plot(name: str, other: str, amount: str, others: np.ndarray, own: np.ndarray) -> Plot:
+    """Each photo's difference stands over its mean, with the bias and the 95 % limits of agreement."""
+    figure = Figure((WIDTH, 3.4), layout="constrained")
+    bias, low, high = map(float, bland_altman(others, own))
+    limits = f"\nbias {bias:+z.1f}, limits {low:+z.1f} to {high:+z.1f}" if np.isfinite(low) else ""
+    title = f"{name} against the {other}"
+    labels = {"xlabel": f"mean {amount}", "ylabel": f"difference from the {other}"}
+    axes = figure.subplots(subplot_kw=labels | {"title": fill(title, 2 * NAME_CHARACTERS) + limits})
+    axes.scatter((others + own) / 2, own - others, 14, alpha=0.7)
+    for level, style in ((low, "--"), (bias, "-"), (high, "--")) if limits else ():
+        axes.axhline(level, color="grey", linestyle=style, linewidth=1)
+    return _plot(f"Bland–Altman plot of {title}", figure)
+
+
+def _lines(names: Sequence[str]) -> int:
+    return max((name.count("\n") + 1 for name in names), default=1)
+
+
+def _plot(title: str, figure: Figure) -> Plot:
     buffer = io.BytesIO()
-    figure.savefig(buffer, format="svg", metadata={"Date": None})
-    return buffer.getvalue()
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")  # The viewer's fonts have what Matplotlib's lacks.
+        figure.savefig(buffer, format="svg", metadata={"Date": None})
+    return Plot(title, buffer.getvalue())

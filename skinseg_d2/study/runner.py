@@ -1,4 +1,4 @@
-"""Running a study's runs through the ordinary trainer, several at a time."""
+"""A study's runs go through the ordinary trainer, several at a time."""
 
 import os
 import re
@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
+import psutil
 import torch
 from tqdm import tqdm
 
@@ -19,11 +20,13 @@ from ..runs.folder import RunFolder
 from ..runs.resume import changes
 from ..utils.errors import InputError
 from ..utils.files import atomic_write
-from .outputs import write_comparison
+from .compare import Report
 from .plan import PlannedRun, read_study
+from .run_reader import read_scored
 from .scored_run import ScoredRun
+from .subgroups import PhotoSheet
 
-POLL_SECONDS = 0.2
+POLL_SECONDS, SAVE_SECONDS = 0.2, 10
 BYTES_PER_RUN = 4 * 2**30
 
 # The environment variables that give a run its GPU or its share of the cores.
@@ -41,11 +44,11 @@ class Job:
 
     @property
     def config_file(self) -> Path:
-        """The config as planned. The run's own has more filled in."""
+        """This file holds the config as planned. The run's own has more filled in."""
         return self.folder / "plan" / f"{self.plan.arm}.yaml"
 
     def prepare(self) -> None:
-        """Sets aside, and never deletes, a run that was planned otherwise."""
+        """A run that was planned otherwise is set aside, and never deleted."""
         cfg = self.plan.cfg
         if self.folder.exists() and any(p.name != "plan" for p in self.folder.iterdir()):
             if not self.config_file.exists():
@@ -58,8 +61,8 @@ class Job:
         with atomic_write(self.config_file) as file:
             file.write(cfg.dump().encode())
 
-    def scored(self) -> ScoredRun:
-        return ScoredRun.read(self.folder, self.plan.cfg.DATASETS.TEST[0])
+    def scored(self) -> list[ScoredRun]:
+        return [read_scored(self.folder, name) for name in self.plan.cfg.DATASETS.TEST]
 
     def is_finished(self) -> bool:
         with suppress(InputError):
@@ -89,8 +92,8 @@ class Job:
             )
 
 
-def run_study(file: Path, out: Path, at_once: int | None = None) -> Path:
-    """Finishes the runs that are missing, and returns the page that compares the arms."""
+def run_study(file: Path, out: Path, at_once: int | None = None, sheet: PhotoSheet | None = None) -> Path:
+    """The runs that are missing are finished, and the page that compares the arms is returned."""
     study = read_study(file)
     for datasets in (run.cfg.DATASETS for run in study.runs):
         for name in (*datasets.TRAIN, *datasets.VAL, *datasets.TEST):
@@ -101,18 +104,22 @@ def run_study(file: Path, out: Path, at_once: int | None = None) -> Path:
             job.prepare()
         unfinished = [job for job in jobs if not job.is_finished()]
         _work_through(unfinished, _slots(len(unfinished), at_once))
-        arms: dict[str, list[ScoredRun]] = {}
+        test_sets: dict[str, dict[str, list[ScoredRun]]] = {}
         for job in jobs:
-            arms.setdefault(job.plan.arm, []).append(job.scored())
-        return write_comparison(arms, out, study.robustness, study.references)
+            for run in job.scored():
+                arms = test_sets.setdefault("" if study.has_splits else run.dataset, {})
+                arms.setdefault(job.plan.arm, []).append(run)
+        report = Report(sheet)
+        report.add_test_sets(list(test_sets.values()), study.robustness, study.references)
+        return report.write(out)
 
 
 def _slots(jobs: int, at_once: int | None) -> list[Slot]:
-    """One for each GPU, or else for each core that there is memory for: runs scale better than threads."""
+    """Each GPU is a slot, or else each core that there is memory for: runs scale better than threads."""
     cores, found = torch.get_num_threads(), torch.cuda.device_count()
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
     gpus = visible.split(",")[:found] if visible else list(map(str, range(found)))
-    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    memory = psutil.virtual_memory().total
     at_once = at_once or len(gpus) or min(cores, memory // BYTES_PER_RUN)
     at_once = max(min(at_once, jobs), 1)
     threads = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS"), str(max(cores // at_once, 1)))
@@ -143,15 +150,22 @@ def _work_through(jobs: list[Job], free: list[Slot]) -> None:
                     steps[job] = job.steps_done()
                 bar.update(sum(steps.values()) - bar.n)
     finally:
-        for process, _ in running.values():
-            process.terminate()  # It saves first.
-            process.wait()
+        _stop([process for process, _ in running.values()])
     if failed:
         raise InputError("\n".join(f"{job.folder} failed: {_last_error(job)}" for job in failed))
 
 
+def _stop(processes: list[subprocess.Popen]) -> None:
+    """Ctrl-C has reached the runs too, and they are saving. On Windows `terminate` would cut that short."""
+    for process in processes:
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(SAVE_SECONDS)
+        process.terminate()
+        process.wait()
+
+
 def _last_error(job: Job) -> str:
-    text = (job.folder / "errors.txt").read_text(errors="replace").strip()
+    text = (job.folder / "errors.txt").read_text("utf-8", errors="replace").strip()
     return (
         text.rpartition("skinseg: ")[2]
         if "skinseg: " in text

@@ -1,6 +1,7 @@
-"""A finished run's counts for each test photo, and the figures that follow from them."""
+"""A finished run keeps its counts for each test photo, and they are read back here."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -8,109 +9,94 @@ from typing import Any
 
 import numpy as np
 
-from ..clinical.agreement import icc, quadratic_kappa, weighted_mean
-from ..clinical.pasi import area_score, measured_percent
-from ..inference.predictor import Predictor
+from ..labels.dataset import LabelledPhoto
 from ..photo.classes import NORMAL_SKIN
-from ..runs.folder import RunFolder
 from ..structures.card import ModelCard
-from ..structures.metrics import lesion_labels, outcomes, outcomes_of_all_classes, ratio, scores
-from ..utils.errors import InputError
-from .statistics import average_precision
-
-# By a lesion's share of the frame.
-SIZES = {"under 0.1 %": (0, 0.001), "0.1–1 %": (0.001, 0.01), "from 1 %": (0.01, np.inf)}
+from ..structures.metrics import confusion, lesion_labels, outcomes
+from ..structures.segmentation import paint_labels
 
 
 @dataclass(frozen=True, eq=False)
 class ScoredRun:
+    """`photos` are those of the `records`, in their order, or none if the test set is not at hand.
+
+    `settings` holds the run's config, each key by its dotted name.
+    """
+
     folder: Path
     card: ModelCard
+    settings: dict[str, Any]
     dataset: str
     records: list[dict[str, Any]]
-
-    @classmethod
-    def read(cls, folder: Path, dataset: str | None = None) -> "ScoredRun":
-        card = RunFolder(folder).read_card()
-        if dataset is None and len(card.test_sets) > 1:
-            raise InputError(
-                f"{folder} was scored on {', '.join(card.test_sets)}. Choose one with --dataset."
-            )
-        dataset = dataset or next(iter(card.test_sets), "a test set")
-        file = folder / "inference" / f"{dataset}.json"
-        if dataset not in card.metrics or not file.is_file():
-            raise InputError(
-                f"{folder} has not been scored on {dataset}. Run `skinseg train --config-file "
-                f"{folder}/config.yaml --eval-only DATASETS.TEST NAME`."
-            )
-        records = sorted(json.loads(file.read_bytes())["photos"], key=lambda record: record["file"])
-        return cls(folder, card, dataset, records)
-
-    @cached_property
-    def predictor(self) -> Predictor:
-        return Predictor(self.folder)
+    photos: list[LabelledPhoto]
 
     def column(self, key: str) -> np.ndarray:
         return np.array([record[key] for record in self.records], float)
 
+    @property
+    def names(self) -> list[str]:
+        return [photo.name for photo in self.photos]
+
+    @property
+    def groups(self) -> list[str]:
+        return [record["group"] for record in self.records]
+
     @cached_property
-    def photos(self) -> tuple:
-        """Equal for two runs scored on the same photos with the same labels."""
-        names = self.card.class_names
-        pixels = self.column("confusion").sum(2).tolist()
-        return tuple(
-            (record["file"], frozenset(zip(("", *names), counts, strict=True)))
-            for record, counts in zip(self.records, pixels, strict=True)
+    def truth(self) -> frozenset:
+        """The truth is equal for two runs that were scored on the same photos with the same labels."""
+        names = ("", *self.card.class_names)
+        return frozenset(
+            (record["file"], name, pixels)
+            for record in self.records
+            for name, pixels in zip(names, map(sum, record["confusion"]), strict=True)
+            if pixels
         )
 
     @property
+    def marks_skin(self) -> bool:
+        return NORMAL_SKIN in self.card.class_names
+
+    @property
+    def has_skin_labels(self) -> bool:
+        return self.marks_skin and any(any(record["confusion"][-1]) for record in self.records)
+
+    @property
     def shares(self) -> tuple[np.ndarray, np.ndarray]:
-        """True and found, in percent; NaN where the truth has no skin. Finding none counts as 0."""
+        """The true and the found shares are in percent, and NaN without true skin. Finding none gives 0."""
         true, found = 100 * self.column("shares").T
-        return true, np.where(np.isfinite(true), np.nan_to_num(found), np.nan)
+        known = np.isfinite(true) & self.has_skin_labels
+        return np.where(known, true, np.nan), np.where(known, np.nan_to_num(found), np.nan)
 
-    def lesion_dice(self, weights: np.ndarray, key: str = "confusion") -> np.ndarray:
-        return scores(outcomes(self.column(key), lesion_labels(self.card.class_names)) @ weights.T)["dice"]
+    @property
+    def counts(self) -> tuple[np.ndarray, np.ndarray]:
+        _, true, found = self.column("lesions").T
+        return true, found
 
-    def figures(self, weights: np.ndarray) -> dict[str, np.ndarray]:
-        """Each figure (B,) under `weights` (B, P)."""
-        matched, true, found = (weights @ self.column("lesions")).T
-        _, true_counts, found_counts = self.column("lesions").T
-        figures = {"lesion Dice": self.lesion_dice(weights)} | self._paper_figures(
-            weights, "confusion", "pixel"
-        )
-        figures["lesion F1"] = ratio(2 * matched, true + found)
-        figures["count error"] = weighted_mean(np.abs(found_counts - true_counts), weights)
-        if NORMAL_SKIN in self.card.class_names:
-            shares = self.shares
-            grades = (
-                [area_score(measured_percent(s / 100)) if s >= 0 else np.nan for s in side] for side in shares
-            )
-            figures["share error, points"] = weighted_mean(np.abs(shares[1] - shares[0]), weights)
-            figures["share ICC"] = icc(shares[0], shares[1], weights)
-            figures["area score kappa"] = quadratic_kappa(*map(np.array, grades), weights)
-        if "ranking" in self.records[0]:
-            key = "instance_confusion" if "instance_confusion" in self.records[0] else "confusion"
-            figures["instances' lesion Dice"] = self.lesion_dice(weights, key)
-            figures |= self._paper_figures(weights, key, "instances' pixel")
-            by_class = zip(*(record["ranking"] for record in self.records), strict=True)
-            precisions = np.array([average_precision(weights, photos) for photos in by_class])
-            figures["mask AP50"] = weighted_mean(precisions)
-        return figures
+    @property
+    def knows_reasons(self) -> bool:
+        return "reasons" in self.records[0]
 
-    def _paper_figures(self, weights: np.ndarray, key: str, prefix: str) -> dict[str, np.ndarray]:
-        found = scores(outcomes_of_all_classes(self.column(key)) @ weights.T)
-        return {f"{prefix} {name}": found[name.lower()] for name in ("precision", "recall", "accuracy", "F1")}
+    @property
+    def reasons(self) -> set[str]:
+        return {reason for record in self.records for reason in record.get("reasons", ())}
+
+    @property
+    def measured(self) -> np.ndarray:
+        """A photo is 1 if its figures are given, 0 if they are withheld, and NaN in an older record."""
+        return np.array([not r["reasons"] if "reasons" in r else np.nan for r in self.records], float)
+
+    def lesion_outcomes(self, key: str = "confusion") -> np.ndarray:
+        return outcomes(self.column(key), lesion_labels(self.card.class_names))
 
     def by_size(self, low: float, high: float) -> np.ndarray:
-        """(P, 2): how many true lesions of that share of the frame were found, and how many there are."""
+        """Each photo has its found and all its true lesions (P, 2) of that share of the frame."""
         sized = ([hit for share, hit in r["true_lesions"] if low <= share < high] for r in self.records)
         return np.array([(sum(hits), len(hits)) for hits in sized])
 
     def curve(self) -> dict[int, float]:
-        """The val score by step; a resumed run's later entries replace its earlier ones."""
+        """The curve is the val score by step; a resumed run's later entries replace its earlier ones."""
         file = self.folder / "metrics.json"
-        lines = file.read_text().splitlines() if file.is_file() else []
+        lines = file.read_text("utf-8").splitlines() if file.is_file() else []
         # A kill can cut a line short, and the next run then goes on in the same line.
         logged = [
             json.loads(line[line.rindex("{") :])
@@ -118,3 +104,7 @@ class ScoredRun:
             if '"val/score"' in line and line[-1] == "}"
         ]
         return dict(sorted({e["iteration"] + 1: e["val/score"] for e in logged if "val/score" in e}.items()))
+
+
+def scored_confusion(photo: LabelledPhoto, found: np.ndarray, names: Sequence[str]) -> np.ndarray:
+    return confusion(paint_labels(photo.regions(names), photo.size), found, len(names))

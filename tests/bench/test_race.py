@@ -1,11 +1,15 @@
+import json
+import runpy
+import tarfile
+from contextlib import nullcontext
+from pathlib import Path
+
 import pytest
 
 from benchmarks import race
 from benchmarks.task import Task
-from skinseg_d2 import Predictor
-from skinseg_d2.export.checks import true_dice
-from skinseg_d2.labels.synthetic import write_synthetic_dataset
 
+FORMATS = Path(__file__).parents[1] / "formats"
 CONFIG = """
 _BASE_: acne/bcp_paper.yaml
 MODEL.SEMANTIC.UNET_WIDTH: 4
@@ -14,22 +18,31 @@ SOLVER.IMS_PER_BATCH: 2
 """
 
 
-def test_a_contender_is_trained_once_and_scored_as_the_package_scores(tmp_path, monkeypatch):
+@pytest.fixture
+def task(tmp_path, monkeypatch):
     monkeypatch.setenv("DETECTRON2_DATASETS", str(tmp_path))
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / ".cache"))
-    monkeypatch.setattr(race, "ROUNDS", 1)
-    write_synthetic_dataset(tmp_path / "spots", "acne", {"train": 4, "val": 2, "test": 2}, (64, 64))
+    runpy.run_path(str(FORMATS / "release.py"))["draw_discs"](tmp_path / "discs")
     (tmp_path / "tiny.yaml").write_text(CONFIG)
-    task, name, folder = (
-        Task("spots", str(tmp_path / "tiny.yaml"), 1, 1),
-        "skinseg_half_time",
-        tmp_path / "run",
-    )
-    assert race.train(name, task, folder) == race.train(name, task, folder)
+    return Task("discs", str(tmp_path / "tiny.yaml"), 1, 1)
 
-    (row,) = race.race_on_photos(task, {name: folder})
-    predictor = Predictor(folder, "cpu")
-    assert (row["model"], row["form"]) == (name, "PyTorch")
-    photos = task.photos("test")
-    maps = [predictor(photo.path).labels for photo in photos]
-    assert row["Dice"] == pytest.approx(true_dice(photos, task.class_names, maps))
+
+def test_a_contender_is_trained_once(task, tmp_path):
+    race.train("skinseg_half_time", task, tmp_path / "run")
+    written = (tmp_path / "run/model_best.pth").stat().st_mtime_ns
+    race.train("skinseg_half_time", task, tmp_path / "run")
+    assert (tmp_path / "run/model_best.pth").stat().st_mtime_ns == written
+
+
+def test_each_form_of_a_model_has_the_dice_that_its_evaluator_recorded(task, tmp_path, monkeypatch):
+    monkeypatch.setattr(race, "ROUNDS", 1)
+    monkeypatch.setattr(race, "TURN_SECONDS", 0)
+    monkeypatch.setattr(race, "in_own_process", lambda make, *arguments: nullcontext(make(*arguments)))
+    with tarfile.open(FORMATS / "format_1.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    recorded = json.loads((tmp_path / "bcp/run.json").read_text())["metrics"]["discs_test"]["pixels"]
+    assert 0.5 < recorded["dice/disc"] < 0.99
+
+    rows = race.race_on_photos(task, {"skinseg": tmp_path / "bcp"})
+    expected = dict.fromkeys(["PyTorch", "ONNX"], recorded["dice/disc"])
+    assert {row["form"]: row["Dice"] for row in rows} == pytest.approx(expected, abs=0.005)

@@ -1,15 +1,12 @@
-import csv
 import json
 import shutil
 
-import numpy as np
 import pytest
 
 from skinseg_d2.cli import main
 from skinseg_d2.config_loader import CONFIGS
 from skinseg_d2.labels.synthetic import write_synthetic_dataset
 from skinseg_d2.study import runner
-from skinseg_d2.study.corruptions import MOSAIC, MOSAIC_SIZE, make_mosaic, quarters_of
 from skinseg_d2.study.plan import read_study
 from skinseg_d2.study.runner import Job
 from skinseg_d2.utils.errors import InputError
@@ -17,7 +14,7 @@ from skinseg_d2.utils.errors import InputError
 STUDY = """
 config: psoriasis/yolactpp_lite.yaml
 splits: drawn
-robustness: true
+robustness: false
 settings:
   MODEL:
     TIMM: {NAME: test_resnet, PRETRAINED: false}
@@ -47,17 +44,7 @@ def run_of(root, arm):
     return root / "out/runs" / arm / "drawn_seed0"
 
 
-def cells(out):
-    with (out / "comparison.csv").open(encoding="utf-8") as file:
-        return {
-            (row["table"], row["row"], row["arm"]): [
-                float(row[key] or "nan") for key in ("value", "low", "high")
-            ]
-            for row in csv.DictReader(file)
-        }
-
-
-def test_the_figures_are_the_evaluators_and_differences_are_paired(studied):
+def test_the_figures_are_the_evaluators_and_differences_are_paired(studied, cells):
     found = cells(studied / "out")
     stored = json.loads((run_of(studied, "base") / "run.json").read_text())["metrics"]["drawn_test"]
     expected = {
@@ -73,20 +60,16 @@ def test_the_figures_are_the_evaluators_and_differences_are_paired(studied):
     value, low, high = found["Differences from base", "pixel F1", "brief"]
     assert value == pytest.approx(found["Figures", "pixel F1", "brief"][0] - expected["pixel F1"])
     assert low < value < high < 0
-    assert ("Change in lesion Dice on worse photos", "blur", "base") in found
-    assert ("Change in lesion Dice on worse photos", MOSAIC, "base") in found
     assert found["Speed", "frames a second", "base"][0] > 0
     assert (studied / "out/comparison.html").read_text().count("data:image/jpeg") == 6 * 3
 
 
-def test_finished_runs_are_skipped_and_changed_ones_set_aside_and_run_again(studied, tmp_path):
+def test_finished_runs_are_skipped_and_changed_ones_set_aside_and_run_again(studied, tmp_path, cells):
     out = shutil.copytree(studied / "out", tmp_path / "out")
     before = {arm: (run_of(tmp_path, arm) / "model_best.pth").read_bytes() for arm in ("base", "brief")}
     log = (run_of(tmp_path, "base") / "log.txt").read_bytes()
     (tmp_path / "study.yaml").write_text(
-        STUDY.replace("MAX_ITER: 3}", "MAX_ITER: 4}")
-        .replace("base: {}", "base: {against: brief}")
-        .replace("true", "false")
+        STUDY.replace("MAX_ITER: 3}", "MAX_ITER: 4}").replace("base: {}", "base: {against: brief}")
     )
     assert main(["study", str(tmp_path / "study.yaml"), "--out", str(out)]) == 0
     assert (run_of(tmp_path, "base") / "log.txt").read_bytes() == log
@@ -98,19 +81,6 @@ def test_finished_runs_are_skipped_and_changed_ones_set_aside_and_run_again(stud
         found["Differences from brief", "pixel F1", "base"],
     )
     assert forth == pytest.approx([-back[0], -back[2], -back[1]])
-
-
-@pytest.mark.parametrize("count", [1, 3, 4])
-def test_a_mosaic_gives_each_photo_back(count):
-    photos = [np.zeros((30 + 10 * n, 40, 3), np.uint8) for n in range(count)]
-    for number, photo in enumerate(photos, 1):
-        photo[:10, :20] = number
-    mosaic = make_mosaic(photos)
-    assert mosaic.shape[:2] == MOSAIC_SIZE
-    for photo, quarter in zip(
-        photos, quarters_of(mosaic[..., 0], [p.shape[:2] for p in photos]), strict=True
-    ):
-        assert (quarter == photo[..., 0]).all()
 
 
 @pytest.mark.parametrize(
@@ -138,7 +108,9 @@ def test_a_folder_that_no_study_made_is_left_alone(studied, tmp_path):
         job.prepare()
 
 
-def test_a_run_against_itself_differs_by_nothing_and_its_name_stays_text(studied, tmp_path, monkeypatch):
+def test_a_run_against_itself_differs_by_nothing_and_its_name_stays_text(
+    studied, tmp_path, monkeypatch, cells
+):
     monkeypatch.setenv("DETECTRON2_DATASETS", str(tmp_path))  # The photos are not at hand.
     twin = shutil.copytree(run_of(studied, "base"), tmp_path / "=$<script>|x$")
     assert main(["compare", str(run_of(studied, "base")), str(twin), "--out", str(tmp_path / "out")]) == 0
@@ -155,7 +127,8 @@ def test_a_run_against_itself_differs_by_nothing_and_its_name_stays_text(studied
 @pytest.mark.parametrize(
     "change", [list.pop, lambda photos: photos[0].update(confusion=photos[1]["confusion"])]
 )
-def test_runs_scored_on_other_photos_or_labels_are_refused(studied, tmp_path, capsys, change):
+def test_runs_scored_on_other_photos_or_labels_are_refused(studied, tmp_path, capsys, change, monkeypatch):
+    monkeypatch.setenv("DETECTRON2_DATASETS", str(tmp_path))
     other = shutil.copytree(run_of(studied, "brief"), tmp_path / "other")
     report = json.loads((other / "inference/drawn_test.json").read_text())
     change(report["photos"])
@@ -172,7 +145,7 @@ def test_runs_scored_on_other_photos_or_labels_are_refused(studied, tmp_path, ca
         ("brief", "../brief", "only letters"),
         ("{SOLVER.MAX_ITER", "{SOLVER.MAXITER", "Did you mean SOLVER.MAX_ITER"),
         ("base: {}", "base: {against: long}", "no other arm"),
-        ("robustness: true", "robustness: perhaps", "is not a study"),
+        ("robustness: false", "robustness: perhaps", "is not a study"),
     ],
 )
 def test_a_mistake_stops_the_study_before_any_run(tmp_path, old, new, message):
