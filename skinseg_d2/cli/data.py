@@ -11,7 +11,7 @@ from ..labels.orientation import LABEL_FRAMES
 from ..labels.sources import pool, read_splits
 from ..labels.tools.convert import FORMATS, convert
 from ..labels.tools.cut import Planner, crop_boxes, cut_dataset, tile_boxes
-from ..labels.tools.split import group_photos, hold_out, k_folds
+from ..labels.tools.split import group_photos, hold_out, k_folds, with_waiting
 from ..labels.tools.survey import survey, survey_text
 from ..labels.write import check_destination, copy_photo, own_folder, write_dataset, write_labels
 from ..utils.errors import InputError
@@ -110,6 +110,7 @@ def _split(args: argparse.Namespace) -> int:
         splits = k_folds(dataset, args.folds, args.seed)
     else:
         splits = hold_out(dataset, args.ratios or (80, 10, 10), args.repeats or 1, args.seed)
+    splits = with_waiting(splits, dataset)
     if args.out:
         write_dataset(folder, splits, copy_photo)
     else:

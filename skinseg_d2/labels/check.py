@@ -1,4 +1,4 @@
-"""Whether a set of splits can be trained on and honestly scored."""
+"""These checks say whether a set of splits can be trained on and honestly scored."""
 
 import re
 from collections import defaultdict
@@ -13,9 +13,13 @@ from ..utils.notes import Notes, some
 from .dataset import CocoDataset, used_classes
 from .duplicates import find_duplicates, source_group
 from .fingerprint import Fingerprint, fingerprint_all
+from .groups import patient_keys, roboflow_source
 from .layout import split_role
 
-_SOUNDS_HEALTHY = re.compile(r"^skin$|(?<![a-z])(normal|healthy|unaffected|non_?lesion)")
+# With fewer, the best val score is mostly luck.
+MIN_VAL_GROUPS = 3
+
+_SOUNDS_HEALTHY = re.compile(r"(?<![a-z])(normal|healthy|unaffected|non_?lesion)")
 
 
 def check_splits(
@@ -30,6 +34,8 @@ def check_splits(
     """
     notes = notes or Notes()
     paths = [photo.path for dataset in splits.values() for photo in dataset.photos]
+    if train and not any(count_lesion_classes(splits[name].class_names) for name in train):
+        notes.problems.append(f"{some(train)}: no lesion class. Label at least one kind of lesion.")
     inspect_splits(splits, train, fingerprint_all(paths, notes), notes, val)
     notes.report()
 
@@ -43,24 +49,42 @@ def inspect_splits(
 ) -> None:
     """Add what is wrong with the classes, and whatever crosses between splits, to `notes`."""
     _inspect_classes(splits, train, notes)
+    inspect_truth({name: data for name, data in splits.items() if name not in train}, notes, val)
     must_differ = partial(_must_differ, train, val)
     _inspect_photos(splits, must_differ, fingerprints, notes)
     _inspect_groups(splits, must_differ, fingerprints, notes)
 
 
+def inspect_truth(splits: Mapping[str, CocoDataset], notes: Notes, val: Sequence[str] = ()) -> None:
+    """Add to `notes` what keeps these splits, which are not trained on, from scoring a model."""
+    for split, dataset in splits.items():
+        if by_model := [photo.name for photo in dataset.photos if photo.status == "model-labelled"]:
+            notes.problems.append(
+                f"{split}: a model labelled {some(by_model)}, so they cannot score one. Review them and add "
+                "them with `skinseg data merge`, or split again, which keeps them for training."
+            )
+        elif dataset.photos and not any(photo.is_truth for photo in dataset.photos):
+            notes.problems.append(f"{split}: every photo is unlabelled. Label some, or leave this split out.")
+        groups = len({photo.group for photo in dataset.photos if photo.status == "labelled"})
+        if (split in val or (split_role(split) or " ")[-1] == "val") and groups < MIN_VAL_GROUPS:
+            notes.warnings.append(
+                f"{split}: only {groups} patient(s) or group(s) with a lesion, too few to choose a model by. "
+                "Give val more with --ratios, label more patients, or cross-validate with --folds."
+            )
+
+
 def _inspect_classes(splits: Mapping[str, CocoDataset], train: Sequence[str], notes: Notes) -> None:
     declared = list(dict.fromkeys(name for split in train for name in splits[split].class_names))
     taught = {name for split in train for name in used_classes(splits[split].photos)}
-    if train and not count_lesion_classes(declared):
-        notes.problems.append(f"{some(train)}: no lesion class. Label at least one kind of lesion.")
     notes.problems += [
-        f"{some(train)}: class {name} has no usable mask. Outline some (boxes are not enough), or remove "
-        'it from "categories".'
+        f"{some(train)}: class {name} has no usable mask. Outline some (boxes are not enough), or drop "
+        f"it with `skinseg data convert` --drop {name}."
         for name in declared
         if name not in taught
     ]
     notes.warnings += [
-        f"{some(train)}: class {name} counts as a lesion. If it is unaffected skin, rename it {NORMAL_SKIN}."
+        f"{some(train)}: class {name} counts as a lesion. If it is unaffected skin, give "
+        f"`skinseg data convert` --rename {name}={NORMAL_SKIN}."
         for name in declared
         if name != NORMAL_SKIN and _SOUNDS_HEALTHY.search(name)
     ]
@@ -74,7 +98,7 @@ def _inspect_classes(splits: Mapping[str, CocoDataset], train: Sequence[str], no
             for name in sorted(used - set(declared))
             if train
         ]
-        skinless = [p.name for p in dataset.photos if all(name != NORMAL_SKIN for name, _ in p.annotations)]
+        skinless = [p.name for p in dataset.photos if p.is_truth and NORMAL_SKIN not in used_classes([p])]
         if NORMAL_SKIN in used and skinless and not any(photo.is_tile for photo in dataset.photos):
             notes.warnings.append(
                 f"{split}: no {NORMAL_SKIN} label on {some(skinless)}, so skin there counts as background."
@@ -105,7 +129,7 @@ def _inspect_photos(
         for index in sorted(indices):
             names[owners[index]].append(photos[index].name)
         for split, members in names.items():
-            if len(members) > 1:
+            if len(members) > 1 and not any(photos[index].is_tile for index in indices):
                 repeats[split].append(f"({some(members, 3)})")
         for first, second in combinations(names, 2):
             if must_differ(first, second):
@@ -131,19 +155,22 @@ def _inspect_groups(
     fingerprints: Mapping[Path, Fingerprint],
     notes: Notes,
 ) -> None:
-    groups: dict[str, dict[str, str]] = {split: {} for split in splits}
+    groups: dict[str, dict[str, tuple[str, str]]] = {split: {} for split in splits}
     given = {photo.group for dataset in splits.values() for photo in dataset.photos}
     for split, dataset in splits.items():
         for photo in dataset.photos:
-            if photo.has_group:
-                groups[split][photo.group] = photo.name
-            elif photo.path in fingerprints and (group := source_group(fingerprints[photo.path])) in given:
-                groups[split][group] = photo.name  # A whole photo whose tiles are here too.
+            names = [photo.group] if photo.has_group else []
+            if photo.path in fingerprints and (group := source_group(fingerprints[photo.path])) in given:
+                names.append(group)  # A whole photo whose tiles are here too.
+            groups[split] |= {key: (name, photo.name) for name in names for key in patient_keys(name)}
+            if source := roboflow_source(photo):
+                groups[split][f"/{source}"] = f"of copies of {source}", photo.name
     for first, second in combinations(splits, 2):
         shared = sorted(groups[first].keys() & groups[second].keys())
         if shared and must_differ(first, second):
-            pairs = [f"{group} ({groups[first][group]} and {groups[second][group]})" for group in shared]
+            pairs = ["{} ({} and {})".format(*groups[first][key], groups[second][key][1]) for key in shared]
             notes.problems.append(
                 f"{first} and {second} hold the same patient or source photo: group {some(pairs, 50)}. Split "
-                "again with `skinseg data split`, or rename groups that are different people."
+                "again with `skinseg data split`, or, if two clinics number their patients alike, give one "
+                "of them `skinseg data convert` --patient-prefix."
             )

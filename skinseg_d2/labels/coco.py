@@ -1,43 +1,64 @@
-"""Reading COCO files as labelling tools write them, and writing them in one normal form."""
+"""COCO files are read as labelling tools write them, and written in one normal form."""
 
-import json
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import get_args
 
 from pycocotools import mask as coco_mask
 
 from ..utils.errors import InputError
 from ..utils.notes import Notes, some
-from .dataset import CocoDataset, LabelledPhoto
-from .drafts import Draft, build_dataset
+from .dataset import CocoDataset, LabelledPhoto, Status
+from .documents import id_key, json_objects, parse_size, read_json
+from .drafts import Draft, Rules, build_dataset
+from .fingerprint import Fingerprint
+from .layout import ROBOFLOW_FILE, default_image_root
 from .locate import PhotoFolder
-from .shapes import parse_shape
+from .roles import IGNORED
+from .shapes import Shape, box_shape, parse_shape, point_shape
 
-__all__ = ["CocoDataset", "LabelledPhoto", "coco_json", "load_coco", "read_coco"]
-
-MAX_JSON_BYTES = 1 << 30
+__all__ = ["CocoDataset", "LabelledPhoto", "coco_json", "default_image_root", "load_coco", "read_coco"]
 
 
 def load_coco(
     json_file: Path | str, image_root: Path | str | None = None, label_frame: str = "auto"
 ) -> CocoDataset:
-    """The dataset in a COCO file, or one InputError with all its problems. Photos' ids count from 1."""
+    """The dataset in a COCO file is read, or one InputError has all its problems. Ids count from 1."""
     notes = Notes()
     dataset = read_coco(Path(json_file), Path(image_root) if image_root else None, label_frame, notes)
     notes.report()
     return dataset
 
 
-def read_coco(json_file: Path, image_root: Path | None, label_frame: str, notes: Notes) -> CocoDataset:
-    """What can be read of a COCO file, with the rest in `notes`."""
+def dataset_from_coco(coco: dict, name: str, label_frame: str = "auto") -> CocoDataset:
+    """A COCO document in memory is read like a file. Its file names are paths; messages call it `name`."""
+    notes = Notes()
+    files = [
+        Path(str(image.get("file_name"))).absolute() for image in json_objects(Path(name), coco, "images")
+    ]
+    images = [image | {"file_name": str(file)} for image, file in zip(coco["images"], files, strict=True)]
+    folder = PhotoFolder.around(files)
+    dataset = _read_document(Path(name), coco | {"images": images}, folder, Rules(label_frame), notes)
+    notes.report()
+    return dataset
+
+
+def read_coco(json_file: Path, image_root: Path | None, rules: Rules | str, notes: Notes) -> CocoDataset:
+    """The dataset is what can be read of the file, with the rest in `notes`. `rules` may be a label frame."""
     coco = read_json(json_file)
+    json_objects(json_file, coco, "images")
+    folder = PhotoFolder(image_root or default_image_root(json_file))
+    return _read_document(json_file, coco, folder, Rules(rules) if isinstance(rules, str) else rules, notes)
+
+
+def _read_document(source: Path, coco: dict, folder: PhotoFolder, rules: Rules, notes: Notes) -> CocoDataset:
     images, annotations, categories = (
-        json_objects(json_file, coco, key) for key in ("images", "annotations", "categories")
+        json_objects(source, coco, key) for key in ("images", "annotations", "categories")
     )
-    classes = _read_classes(json_file, categories, annotations)
-    drafts = read_images(json_file, images, PhotoFolder(image_root or default_image_root(json_file)), notes)
-    orphans = defaultdict(list)
+    classes = _read_classes(source, categories)
+    drafts = read_images(source, images, folder, notes)
+    orphans, is_scored = defaultdict(list), defaultdict(list)
     for place, annotation in enumerate(annotations, 1):
         image_id, category_id = id_key(annotation.get("image_id")), id_key(annotation.get("category_id"))
         if image_id not in drafts:
@@ -45,38 +66,77 @@ def read_coco(json_file: Path, image_root: Path | None, label_frame: str, notes:
         elif category_id not in classes:
             orphans["category_id", "categories"].append(category_id)
         elif draft := drafts[image_id]:
+            is_scored[image_id].append(isinstance(score := annotation.get("score"), float) and 0 < score < 1)
             try:
-                draft.labels.append((classes[category_id], parse_shape(annotation.get("segmentation"))))
-            except ValueError as error:
+                draft.labels += [(classes[category_id], shape) for shape in _read_shapes(annotation)]
+            except (ValueError, TypeError) as error:
                 notes.problems.append(
-                    f"{json_file}: the segmentation of annotation {annotation.get('id', place)} on "
+                    f"{source}: the segmentation of annotation {annotation.get('id', place)} on "
                     f"{draft.name} is damaged: {error}. Redraw or remove it."
                 )
     for (key, section), ids in orphans.items():
         notes.problems.append(
-            f"{json_file}: {len(ids)} annotation(s) have {key} {some(list(dict.fromkeys(ids)))}, which "
+            f"{source}: {len(ids)} annotation(s) have {key} {some(list(dict.fromkeys(ids)))}, which "
             f'"{section}" does not list. Add the entry or remove the annotations.'
         )
-    found = [draft for draft in drafts.values() if draft]
-    if isinstance(info := coco.get("info"), dict) and info.get("contributor") == "Label Studio":
-        # It keeps percentages of the upright photo, and on export multiplies them by the raw size.
-        for draft in found:
+    found = {key: draft for key, draft in drafts.items() if draft}
+    info = coco["info"] if isinstance(coco.get("info"), dict) else {}
+    is_label_studio = info.get("contributor") == "Label Studio"
+    is_export = is_label_studio or _is_export(source, images)
+    by_model = str(info.get("description")).startswith("Model-labelled")
+    for key, draft in found.items():
+        if is_label_studio:
+            # It keeps percentages of the upright photo, and on export multiplies them by the raw size.
             draft.usually_upright, draft.canvas = True, draft.stated_size
-    return build_dataset(json_file, found, classes.values(), label_frame, notes)
+        if is_export and not draft.frame:
+            draft.blank = None
+        if draft.status is None and (by_model or all(is_scored.get(key, [False]))):
+            draft.status = "model-labelled"
+    # Roboflow lists its project as a category too, first, and often under the name of a class.
+    used = {id_key(annotation.get("category_id")) for annotation in annotations}
+    listed = sorted(classes, key=lambda key: key not in used)
+    dataset = build_dataset(source, list(found.values()), [classes[key] for key in listed], rules, notes)
+    ids = {id_key(category["id"]): category["id"] for category in categories}
+    return replace(dataset, category_ids={rules.resolve(classes[key]): ids[key] for key in reversed(listed)})
+
+
+def _is_export(source: Path, images: list[dict]) -> bool:
+    """Roboflow and CVAT list the photos that nobody has labelled just as they list the clear ones."""
+    return (
+        source.name == ROBOFLOW_FILE
+        or source.name.startswith("instances_")
+        or any(".rf." in str(image.get("file_name")) or image.get("date_captured") == 0 for image in images)
+    )
+
+
+def _read_shapes(annotation: dict) -> list[Shape]:
+    shape = parse_shape(annotation.get("segmentation"))
+    if shape.polygons or shape.rle:
+        return [shape]
+    if points := annotation.get("keypoints"):
+        return [point_shape(x, y) for x, y, shown in zip(*[iter(points)] * 3, strict=True) if shown]
+    box = annotation.get("bbox")
+    return [box_shape(*map(float, box)) if isinstance(box, list) and len(box) == 4 else shape]
 
 
 def coco_json(dataset: CocoDataset) -> dict:
-    """Standard COCO: upright RLE masks, no crowds, the photos' own ids, and the other ids from 1."""
+    """The normal form is standard COCO: upright RLE masks, no crowds, the photos' ids, other ids from 1."""
     images: list[dict] = []
     annotations: list[dict] = []
     for photo in dataset.photos:
         height, width = photo.size
         image = {"id": photo.id, "file_name": photo.name, "width": width, "height": height}
-        image["label_frame"] = "upright"
+        image |= {"label_frame": "upright", "status": photo.status}
         if photo.has_group:
             image["group"] = photo.group
         if photo.is_tile:
             image["is_tile"] = True
+        if photo.source_size:
+            image["source_height"], image["source_width"] = photo.source_size
+        if photo.cut_from:
+            image["cut_from"] = photo.cut_from.to_json()
+        if photo.ignored:
+            image["ignored"] = photo.ignored
         images.append(image)
         for name, rle in photo.annotations:
             annotations.append(
@@ -100,48 +160,10 @@ def coco_json(dataset: CocoDataset) -> dict:
     }
 
 
-def read_json(path: Path) -> Any:
-    try:
-        if path.stat().st_size > MAX_JSON_BYTES:
-            raise InputError(f"{path}: over {MAX_JSON_BYTES >> 30} GiB. Export it in parts.")
-        return json.loads(path.read_bytes())
-    except InputError:
-        raise
-    except OSError as error:
-        raise InputError(f"{path}: cannot be read ({error.strerror}). Check the path.") from None
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path}: not valid JSON ({error}). Export it again, as UTF-8.") from None
-
-
-def json_objects(path: Path, document: Any, key: str) -> list[dict]:
-    entries = document.get(key) if isinstance(document, dict) else None
-    if not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
-        raise InputError(
-            f'{path}: has no "{key}" list of objects, so it is not in this format. Export the labels as COCO '
-            "instance segmentation, or see `skinseg data convert --help`."
-        )
-    return entries
-
-
-def id_key(value: Any) -> str:
-    """1, 1.0 and "1" are one id."""
-    return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
-
-
-def default_image_root(json_file: Path) -> Path:
-    """`images/` beside the file, CVAT's `../images/<subset>/`, or the file's own folder as in Roboflow's."""
-    folder = json_file.absolute().parent
-    candidates = [folder / "images"]
-    if folder.name == "annotations":
-        images = folder.parent / "images"
-        candidates += [images / json_file.stem.removeprefix("instances_"), images]
-    return next((candidate for candidate in candidates if candidate.is_dir()), folder)
-
-
 def read_images(
     json_file: Path, images: list[dict], folder: PhotoFolder, notes: Notes
 ) -> dict[str, Draft | None]:
-    """A draft without labels for each image id; None where the entry has a problem."""
+    """Each image id gets a draft, or None where its entry has a problem."""
     drafts: dict[str, Draft | None] = {}
     for place, image in enumerate(images, 1):
         key = id_key(image.get("id"))
@@ -159,39 +181,40 @@ def read_images(
 
 
 def _read_image(image: dict, folder: PhotoFolder) -> Draft:
-    path = folder.find(image["file_name"])
-    group, frame = image.get("group"), image.get("label_frame")
+    name = image["file_name"]
+    path = folder.find(name)
+    group, frame, status = image.get("group"), image.get("label_frame"), image.get("status")
+    if isinstance(status, str):
+        status = status.strip().lower().replace("_", "-").replace("labeled", "labelled")
+    if frame and status not in (None, *get_args(Status)):  # Other tools' files have statuses of their own.
+        raise InputError(f"{name} has the status {status!r}. Use one of {', '.join(get_args(Status))}.")
+    try:
+        ignored = [(IGNORED, parse_shape(image["ignored"]))] if frame and image.get("ignored") else []
+        cut_from = Fingerprint.from_json(image["cut_from"]) if image.get("cut_from") else None
+    except ValueError as error:
+        raise InputError(f'"ignored" or "cut_from" of {name} is damaged: {error}. Remove it.') from None
     return Draft(
         path,
         folder.name(path),
-        stated_size=parse_size(image["file_name"], image.get("height"), image.get("width")),
+        ignored,
+        stated_size=parse_size(name, image.get("height"), image.get("width")),
         frame=frame if frame in ("upright", "raw") else None,
         group=None if group is None else id_key(group),
         is_tile=id_key(image.get("is_tile")).lower() in ("true", "1"),
+        status=status if status in get_args(Status) else None,
+        source_size=parse_size(name, image.get("source_height"), image.get("source_width")),
+        cut_from=cut_from,
+        source_id=image["id"],
     )
 
 
-def parse_size(name: str, height: Any, width: Any) -> tuple[int, int] | None:
-    """The size that a label file states; None if it leaves it out."""
-    if not height and not width:
-        return None
-    try:
-        return int(float(height)), int(float(width))
-    except (TypeError, ValueError, OverflowError):
-        raise InputError(f"{name} has width {width!r} and height {height!r}. Give both in pixels.") from None
-
-
-def _read_classes(json_file: Path, categories: list[dict], annotations: list[dict]) -> dict[str, str]:
-    """Names by category id, in id order."""
-    used = {id_key(annotation.get("category_id")) for annotation in annotations}
-    parents = {(str(category.get("supercategory")), id_key(category.get("id"))) for category in categories}
+def _read_classes(json_file: Path, categories: list[dict]) -> dict[str, str]:
+    """The names are by category id, in id order."""
     classes: dict[str, str] = {}
     for category in categories:
         key, name = id_key(category.get("id")), id_key(category.get("name"))
         if category.get("id") is None or category.get("name") is None or not name:
             raise InputError(f'{json_file}: the category {category} needs an "id" and a "name". Add them.')
-        if key not in used and any(name == parent and key != child for parent, child in parents):
-            continue  # Roboflow lists the project as a category above the real ones.
         if classes.setdefault(key, name) != name:
             raise InputError(f"{json_file}: category id {key} is both {classes[key]} and {name}. Change one.")
     # Whole numbers sort by length and then by digits.

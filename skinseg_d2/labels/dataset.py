@@ -1,13 +1,15 @@
-"""Labelled photos in the one form that everything after the readers uses."""
+"""Labelled photos have this one form for everything after the readers."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal, TypeVar
 
+from ..photo.classes import NORMAL_SKIN
 from ..photo.rle import decode_rle
 from ..structures.segmentation import Region
 from ..utils.errors import InputError
+from .fingerprint import Fingerprint
 
 T = TypeVar("T")
 Status = Literal["labelled", "clear", "unlabelled", "model-labelled"]
@@ -15,10 +17,11 @@ Status = Literal["labelled", "clear", "unlabelled", "model-labelled"]
 
 @dataclass(frozen=True)
 class LabelledPhoto:
-    """`size` is upright (height, width); `annotations` are (class name, compressed RLE in that frame).
+    """A photo has its upright `size` (height, width) and `annotations`: (class name, compressed RLE).
 
-    Photos of one patient share a `group`. `is_tile` marks a piece cut from a larger photo, whose size is
-    `source_size` where that is known. The pixels of `ignored`, an RLE, are neither taught nor scored.
+    Photos of one patient share a `group`. `is_tile` marks a piece cut from a larger photo, whose size and
+    fingerprint are `source_size` and `cut_from` where they are known. The pixels of `ignored`, an RLE, are
+    neither taught nor scored. An unlabelled photo has no annotations. `source_id` is its id in its COCO file.
     """
 
     path: Path
@@ -31,6 +34,13 @@ class LabelledPhoto:
     status: Status = "labelled"
     ignored: dict | None = None
     source_size: tuple[int, int] | None = None
+    cut_from: Fingerprint | None = None
+    source_id: int | str | None = field(default=None, compare=False)
+
+    @property
+    def is_truth(self) -> bool:
+        """Only what a person has labelled, or found clear, can score a model."""
+        return self.status in ("labelled", "clear")
 
     @property
     def has_group(self) -> bool:
@@ -38,11 +48,11 @@ class LabelledPhoto:
 
     @property
     def portable_group(self) -> str:
-        """Without the folder that a lone photo's group contains, which differs between machines."""
+        """This leaves out the folder in a lone photo's group, which differs between machines."""
         return self.group if self.has_group else self.name
 
     def regions(self, class_names: Sequence[str]) -> list[Region]:
-        """The decoded annotations, with classes numbered by their place in `class_names`."""
+        """The annotations are decoded, with classes numbered by their place in `class_names`."""
         indices = {name: index for index, name in enumerate(class_names)}
         if unknown := sorted({name for name, _ in self.annotations} - indices.keys()):
             raise InputError(
@@ -54,12 +64,22 @@ class LabelledPhoto:
 
 @dataclass(frozen=True)
 class CocoDataset:
+    """The classes are the lesions and then normal skin; `category_ids` are those of the COCO file."""
+
     class_names: tuple[str, ...]
     photos: list[LabelledPhoto]
+    category_ids: Mapping[str, int | str] = field(default_factory=dict, compare=False)
 
     def subset(self, photos: Iterable[LabelledPhoto]) -> "CocoDataset":
-        """These photos under the same classes, numbered from 1."""
+        """The subset has these photos under the same classes, numbered from 1."""
         return CocoDataset(self.class_names, [replace(photo, id=n) for n, photo in enumerate(photos, 1)])
+
+
+def settled_status(status: Status, annotations: Sequence[tuple[str, dict]]) -> Status:
+    """A photo that a person has looked at is labelled if it has a lesion, and otherwise clear."""
+    if status in ("labelled", "clear"):
+        return "labelled" if any(name != NORMAL_SKIN for name, _ in annotations) else "clear"
+    return status
 
 
 def used_classes(photos: Iterable[LabelledPhoto]) -> set[str]:
@@ -67,11 +87,11 @@ def used_classes(photos: Iterable[LabelledPhoto]) -> set[str]:
 
 
 def spread(items: Sequence[T], most: int) -> list[T]:
-    """An even sample, from all over the list."""
+    """The sample is taken evenly from all over the list."""
     count = min(len(items), most)
     return [items[place * len(items) // count] for place in range(count)]
 
 
 def own_group(path: Path) -> str:
-    """The group of a photo that was given none."""
+    """A photo that was given no group is in this one, alone."""
     return f"photo:{path}"

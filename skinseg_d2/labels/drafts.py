@@ -1,7 +1,7 @@
-"""From labels as any file gives them to a dataset: the checks that every format shares."""
+"""Labels as any file gives them become a dataset here, by the rules that every format shares."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -11,21 +11,40 @@ from ..photo.classes import normalise_name, order_classes
 from ..photo.read import Header, read_header, unique_names
 from ..utils.errors import InputError
 from ..utils.notes import Notes, some
-from .dataset import CocoDataset, LabelledPhoto, own_group
+from .dataset import CocoDataset, LabelledPhoto, Status, own_group, settled_status
+from .fingerprint import Fingerprint
 from .orientation import FRAME_REMEDY, LABEL_FRAMES, evident_frame
-from .shapes import Shape, show_size, turn_rle
+from .overlaps import settle_overlaps
+from .roles import BACKGROUND, IGNORED, is_lesion, resolve_class
+from .shapes import Shape, circle_points, parse_shape, show_size, turn_rle
 
 MAX_CLASSES = 255  # A label map is uint8.
-# Exports list these as classes; here they are whatever no label covers.
-BACKGROUND_NAMES = frozenset({"background", "_background_"})
+
+
+@dataclass(frozen=True)
+class Rules:
+    """These are the user's choices for reading labels.
+
+    `renames` maps a class in its normal spelling to another name, or to "" to drop it. `blank` is the status
+    of a photo without labels, where its file does not say.
+    """
+
+    label_frame: str = "auto"
+    renames: Mapping[str, str] = field(default_factory=dict)
+    point_diameter: float | None = None
+    blank: Status | None = None
+
+    def resolve(self, name: str) -> str:
+        return resolve_class(self.renames.get(normalise_name(name), name))
 
 
 @dataclass
 class Draft:
-    """One photo's (class name, shape) labels, with the size and frame that their file states, if it does.
+    """A draft is one photo's (class name, shape) labels, with whatever else their file states.
 
     `usually_upright` says that the tool is known to show photos upright. With a `canvas`, coordinates are
-    shares of that (height, width) and not pixels.
+    shares of that (height, width) and not pixels. `blank` is the status that the format gives a photo
+    without labels; None means that nobody can tell, as when a tool also exports photos not yet labelled.
     """
 
     path: Path
@@ -37,17 +56,20 @@ class Draft:
     canvas: tuple[int, int] | None = None
     group: str | None = None
     is_tile: bool = False
+    status: Status | None = None
+    blank: Status | None = "clear"
+    source_size: tuple[int, int] | None = None
+    cut_from: Fingerprint | None = None
+    source_id: int | str | None = None
 
 
 def build_dataset(
-    source: Path, drafts: Sequence[Draft], class_names: Iterable[str], label_frame: str, notes: Notes
+    source: Path, drafts: Sequence[Draft], class_names: Iterable[str], rules: Rules, notes: Notes
 ) -> CocoDataset:
-    """The photos whose labels can be placed, numbered from 1. The rest are in `notes`."""
-    names = order_classes(name for name in map(normalise_name, class_names) if name not in BACKGROUND_NAMES)
-    if "" in names:
-        raise InputError(f"{source}: a class has an empty name. Name it.")
-    if len(names) > MAX_CLASSES:
-        raise InputError(f"{source}: {len(names)} classes, and the limit is {MAX_CLASSES}. Merge some.")
+    """The dataset has the photos whose labels can be placed, numbered from 1. The rest are in `notes`."""
+    drawn = dict.fromkeys(label for draft in drafts for label, _ in draft.labels)
+    resolved = {label: rules.resolve(label) for label in drawn}
+    names = _class_names(source, [*map(rules.resolve, class_names)], resolved, rules, notes)
     if repeated := [str(path) for path, times in Counter(d.path for d in drafts).items() if times > 1]:
         notes.problems.append(f"{source}: more than one set of labels for {some(repeated)}. Keep one each.")
 
@@ -55,43 +77,103 @@ def build_dataset(
     for draft in drafts:
         with notes.collect():
             readable.append((draft, _checked_header(source, draft)))
-    frames = _settle_frames(source, readable, label_frame, notes)
+    frames = _settle_frames(source, readable, rules.label_frame, notes)
 
     photos: list[LabelledPhoto] = []
     skipped: list[str] = []
+    unsure: list[str] = []
     photo_names = unique_names([draft.name for draft, _ in readable])
     for (draft, header), frame, name in zip(readable, frames, photo_names, strict=True):
         if frame is None:
             continue
-        labels = [(normalise_name(label), shape) for label, shape in draft.labels]
-        labels = [(label, shape) for label, shape in labels if label in names]
+        labels = [(resolved[label], shape) for label, shape in draft.labels if resolved[label]]
         try:
-            masks = [(label, _upright_rle(shape, draft, header, frame)) for label, shape in labels]
+            masks = [_upright_rle(label, shape, draft, header, frame, rules) for label, shape in labels]
+        except InputError as error:
+            notes.problems.append(f"{source}: {error}")
+            continue
         except ValueError as error:
             notes.problems.append(f"{source}: {name}: {error}. Export labels and photos together again.")
             continue
-        skipped += [f"{name} ({label})" for label, rle in masks if rle is None]
-        annotations = [(label, rle) for label, rle in masks if rle is not None]
-        group = draft.group or own_group(draft.path)
+        outlines, boxes, lost = [], [], []
+        for (label, shape), rle in zip(labels, masks, strict=True):
+            if rle is not None and (label == IGNORED or not shape.is_box):
+                outlines.append((label, rle))
+            elif label in names:
+                lost.append(label)
+                boxes += [rle] if rle and is_lesion(label) else []
+        skipped += [f"{name} ({label})" for label in lost]
+        annotations, ignored = settle_overlaps(outlines, boxes, draft.is_tile)
+
+        status = draft.status
+        if any(map(is_lesion, lost)) and not any(is_lesion(label) for label, _ in annotations):
+            status = "unlabelled"
+        elif any(label != BACKGROUND for label, _ in outlines):
+            status = "model-labelled" if status == "model-labelled" else "labelled"
+        elif status is None and (status := rules.blank or draft.blank) is None:
+            status = "unlabelled"
+            unsure.append(name)
+        if status == "unlabelled":
+            annotations, ignored = [], None
         photos.append(
-            LabelledPhoto(draft.path, name, len(photos) + 1, header.size, group, draft.is_tile, annotations)
+            LabelledPhoto(
+                *(draft.path, name, len(photos) + 1, header.size, draft.group or own_group(draft.path)),
+                *(draft.is_tile, annotations, settled_status(status, annotations), ignored),
+                *(draft.source_size, draft.cut_from, draft.source_id),
+            )
         )
     if skipped:
         notes.warnings.append(
-            f"{source}: left out {len(skipped)} label(s) that cover no pixel (only a box, under three "
-            f"points, empty or off the photo): {some(list(dict.fromkeys(skipped)))}. Outline them."
+            f"{source}: left out {len(skipped)} label(s) that outline nothing (only a box, under three "
+            f"points, empty or off the photo): {some(list(dict.fromkeys(skipped)))}. A box's pixels are "
+            "ignored, and a photo with no other lesion is unlabelled. Outline them."
         )
-    used = {label for draft in drafts for label, _ in draft.labels}
-    if backgrounds := sorted(label for label in used if normalise_name(label) in BACKGROUND_NAMES):
-        notes.warnings.append(f"{source}: passed over labels named {some(backgrounds)}, which is no class.")
+    if unsure:
+        notes.warnings.append(
+            f"{source}: {len(unsure)} photo(s) have no labels, and count as unlabelled: {some(unsure)}. If "
+            "they were looked at and show no lesion, give `skinseg data convert` --missing-is-clear."
+        )
     return CocoDataset(names, photos)
 
 
-def _upright_rle(shape: Shape, draft: Draft, header: Header, frame: str) -> dict | None:
-    """None if the shape covers no pixel."""
+def _class_names(
+    source: Path, listed: Sequence[str], resolved: Mapping[str, str], rules: Rules, notes: Notes
+) -> tuple[str, ...]:
+    """The classes are the lesions and the skin that somebody drew, in the order of the file's list."""
+    if any(not label.strip() for label in resolved):
+        raise InputError(f"{source}: a class has an empty name. Name it.")
+    drawn = set(resolved.values()) - {"", IGNORED, BACKGROUND}
+    names = order_classes(name for name in (*listed, *sorted(drawn)) if name in drawn)
+    if len(names) > MAX_CLASSES:
+        raise InputError(f"{source}: {len(names)} classes, and the limit is {MAX_CLASSES}. Merge some.")
+    if readings := [
+        f"{label} as {name}"
+        for label, name in resolved.items()
+        if normalise_name(label).strip("_") != name.strip("_") and normalise_name(label) not in rules.renames
+    ]:
+        notes.warnings.append(
+            f"{source}: read {some(readings)}. To change that, see `skinseg data convert` --rename."
+        )
+    return names
+
+
+def _upright_rle(
+    label: str, shape: Shape, draft: Draft, header: Header, frame: str, rules: Rules
+) -> dict | None:
+    """The result is None if the shape covers no pixel."""
     size = header.raw_size if frame == "raw" else header.size
     if draft.canvas is not None and draft.canvas != size:
         shape = shape.stretched(draft.canvas, size)
+    if shape.is_point:
+        if not is_lesion(label):
+            return None
+        if not rules.point_diameter:
+            raise InputError(
+                f"{label} is marked with points, which have no size. Give `skinseg data convert` "
+                f"--point-diameter in pixels, or --drop {label}."
+            )
+        x, y = shape.polygons[0]
+        shape = parse_shape(circle_points(x, y, rules.point_diameter / 2))
     rle = shape.rasterise(size)
     if not coco_mask.area(rle):
         return None

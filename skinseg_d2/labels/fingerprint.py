@@ -1,15 +1,15 @@
-"""Recognising one photo in two files, also after resizing, recompression, mirroring or a quarter turn."""
+"""One photo is recognised in two files, also after resizing, recompression, padding or turning."""
 
 import hashlib
 import json
 import os
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import astuple, dataclass
-from itertools import product
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-import cv2
 import numpy as np
 
 from ..photo.read import read_photo
@@ -17,47 +17,54 @@ from ..utils.errors import InputError
 from ..utils.files import file_digest, write_json
 from ..utils.notes import Notes
 from ..utils.parallel import map_photos
+from .sketch import WAVES, WORKING_SIDE, as_vectors, sketches
 
-SIDE = 64  # Of the grey thumbnail.
-BAND = 16  # The lowest BAND × BAND cosine frequencies give one bit each.
-# Differing bits of 256. A resized or recompressed copy mostly differs in under 15, one cropped by 2 %
-# in up to 31, and no two of 3,400 distinct clinical photos and crops in under 56.
-SAME_BITS = 20
-SIMILAR_BITS = 44
-# A thumbnail with less detail than this (grey levels, in the finer frequencies) has only noise for bits.
-MIN_DETAIL = 1.0
-# Of later photos, for each photo. A long burst stays one chain without listing every pair in it.
+# These are correlations of sketches. A copy mostly has over 0.95, one cropped by 2 % over 0.8, and no two of
+# 3,776 distinct clinical photos and crops have over 0.66.
+SAME = 0.8
+SIMILAR = 0.69
+# Of other photos, for each photo. A long burst stays one chain without listing every pair in it.
 MAX_MATCHES = 32
-BLOCK = 1024
+BLOCK = 256
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, order=True)
 class Fingerprint:
-    """`digest` is of the file's bytes. `signs` are hex bits, or empty for a featureless picture."""
+    """The `digest` is of the file's bytes. A featureless picture has no `sketches`."""
 
     digest: str
-    signs: str
+    sketches: tuple[str, ...]
+
+    def to_json(self) -> list[str]:
+        return [self.digest, *self.sketches]
+
+    @classmethod
+    def from_json(cls, row: Any) -> "Fingerprint":
+        if not isinstance(row, list) or not _ROW.fullmatch(" ".join(map(str, row))):
+            raise ValueError("it is not a photo's fingerprint")
+        return cls(row[0], tuple(row[1:]))
+
+
+_ROW = re.compile(f"[0-9a-f]{{32}}( [0-9a-f]{{{WAVES}}})*")
 
 
 def fingerprint(path: Path) -> Fingerprint:
-    """Decodes the whole file, so it fails on a truncated one."""
-    grey = cv2.cvtColor(read_photo(path, (2 * SIDE, 2 * SIDE)).pixels, cv2.COLOR_RGB2GRAY)
-    thumbnail = cv2.resize(grey, (SIDE, SIDE), interpolation=cv2.INTER_AREA)
-    spectrum = cv2.dct(thumbnail.astype(np.float32))[:BAND, :BAND]
-    signs = np.packbits(spectrum > 0).tobytes().hex() if np.median(np.abs(spectrum)) >= MIN_DETAIL else ""
-    return Fingerprint(file_digest(path)[:32], signs)
+    """This decodes the whole file, so it fails on a truncated one."""
+    pixels = read_photo(path, (WORKING_SIDE // 2,) * 2).pixels
+    return Fingerprint(file_digest(path)[:32], sketches(pixels))
 
 
 def fingerprint_all(paths: Sequence[Path], notes: Notes, fresh: bool = False) -> dict[Path, Fingerprint]:
-    """The readable photos' fingerprints, remembered until a file changes unless `fresh`."""
+    """The readable photos' fingerprints are remembered until a file changes unless `fresh`."""
     paths = list(dict.fromkeys(paths))
     key = hashlib.sha256(os.fsencode("\0".join(sorted(str(path.absolute()) for path in paths)))).hexdigest()
     cache_home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    cache_file = cache_home / "skinseg" / "fingerprints-1" / f"{key[:32]}.json"
+    cache_file = cache_home / "skinseg" / "fingerprints-2" / f"{key[:32]}.json"
     known = {}
     if not fresh:
         with suppress(OSError, ValueError, TypeError, AttributeError):
-            known = {stamp: Fingerprint(*row) for stamp, row in json.loads(cache_file.read_bytes()).items()}
+            rows = json.loads(cache_file.read_bytes())
+            known = {stamp: Fingerprint.from_json(row) for stamp, row in rows.items()}
 
     def look_up(path: Path) -> tuple[str, Fingerprint]:
         try:
@@ -72,25 +79,29 @@ def fingerprint_all(paths: Sequence[Path], notes: Notes, fresh: bool = False) ->
     current = dict(entry for _, entry in found)
     if current != known:
         with suppress(OSError):  # A read-only home only costs time.
-            write_json(cache_file, {stamp: astuple(value) for stamp, value in current.items()})
+            write_json(cache_file, {stamp: value.to_json() for stamp, value in current.items()})
     return {path: value for path, (_, value) in found}
 
 
-def look_alikes(fingerprints: Sequence[Fingerprint]) -> Iterator[tuple[int, int, int]]:
-    """(i, j, differing bits) for i < j within SIMILAR_BITS of each other, whichever way up."""
-    indices = [index for index, value in enumerate(fingerprints) if value.signs]
-    packed = np.frombuffer(bytes.fromhex("".join(fingerprints[i].signs for i in indices)), np.uint8)
-    signs = np.unpackbits(packed).reshape(-1, BAND, BAND).astype(np.float32) * 2 - 1
-    # Mirroring negates the odd frequencies along that axis, and transposing swaps the axes.
-    mirrors = [np.ones(BAND, np.float32), np.resize(np.array([1, -1], np.float32), BAND)]
-    for start in range(0, len(indices), BLOCK):
-        block = signs[start : start + BLOCK]
-        later = signs[start:].reshape(-1, BAND * BAND).T
-        agreement = np.zeros((len(block), later.shape[1]), np.float32)
-        for turned, down, across in product([block, block.transpose(0, 2, 1)], mirrors, mirrors):
-            flipped = (turned * np.outer(down, across)).reshape(len(block), -1)
-            np.maximum(agreement, flipped @ later, out=agreement)
-        for row, scores in enumerate(agreement):
-            columns = row + 1 + np.flatnonzero(scores[row + 1 :] >= BAND * BAND - 2 * SIMILAR_BITS)
-            for column in columns[np.argsort(-scores[columns], kind="stable")[:MAX_MATCHES]]:
-                yield indices[start + row], indices[start + column], int(BAND * BAND - scores[column]) // 2
+def likeness(
+    first: Sequence[Fingerprint], second: Sequence[Fingerprint] | None = None
+) -> Iterator[tuple[int, int, float]]:
+    """Each pair that is at least SIMILAR gives (i, j, correlation). Alone, `first` meets itself."""
+    others = first if second is None else second
+    owners = np.repeat(np.arange(len(others)), [len(value.sketches) for value in others])
+    vectors = as_vectors([sketch for value in others for sketch in value.sketches])
+    for start in range(0, len(first), BLOCK):
+        block = first[start : start + BLOCK]
+        skipped = 0 if second is not None else int(np.searchsorted(owners, start))
+        scores = as_vectors([sketch for value in block for sketch in value.sketches]) @ vectors[skipped:].T
+        ends = np.cumsum([len(value.sketches) for value in block])
+        for index, rows in enumerate(np.split(scores, ends[:-1]), start):
+            best = rows.max(0, initial=0)
+            columns = np.flatnonzero(
+                (best >= SIMILAR) & (owners[skipped:] > (index if second is None else -1))
+            )
+            columns = columns[np.argsort(-best[columns], kind="stable")]
+            # The first place of each photo among the columns is that of its best sketch.
+            places = np.unique(owners[skipped + columns], return_index=True)[1]
+            for column in columns[np.sort(places)[:MAX_MATCHES]]:
+                yield index, int(owners[skipped + column]), float(best[column])

@@ -27,3 +27,13 @@ def split_role(name: str) -> tuple[str, str] | None:
     """`mine_fold1_valid` is ("mine_fold1", "val"): which splits belong together, and what this one is for."""
     match = _SPLIT_NAME.fullmatch(name)
     return ((match[1] or "") + match[3], match[2].lower()) if match else None
+
+
+def default_image_root(json_file: Path) -> Path:
+    """The photos are in `images/` beside the file, in CVAT's `../images/<subset>/`, or beside the file."""
+    folder = json_file.absolute().parent
+    candidates = [folder / "images"]
+    if folder.name == "annotations":
+        images = folder.parent / "images"
+        candidates += [images / json_file.stem.removeprefix("instances_"), images]
+    return next((candidate for candidate in candidates if candidate.is_dir()), folder)

@@ -1,7 +1,8 @@
 """Finding the photo that a label file means, however its path was spelled."""
 
+import os
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
@@ -17,6 +18,15 @@ class PhotoFolder:
         if not root.is_dir():
             raise InputError(f"{root}: no such folder of photos. Check the path.")
         self.root = root.absolute()
+
+    @classmethod
+    def around(cls, files: Sequence[Path]) -> "PhotoFolder":
+        """The folder holds these absolute paths and no others."""
+        present = [file for file in files if file.is_file()]
+        parents = [file.parent for file in present if file.anchor == present[0].anchor]
+        folder = cls(Path(os.path.commonpath(parents or [Path.cwd()])))
+        folder.paths = sorted(present)
+        return folder
 
     def exclude(self, paths: Iterable[Path]) -> None:
         """Before any search: these pictures are not photos."""

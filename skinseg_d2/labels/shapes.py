@@ -1,6 +1,7 @@
-"""The shapes that label files hold, checked and turned into RLE masks."""
+"""The shapes that label files hold are checked here, and turned into RLE masks."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -17,13 +18,18 @@ MAX_COORDINATE = 200_000
 
 @dataclass(frozen=True)
 class Shape:
-    """One object: flat x, y `polygons` in pixels, or a compressed `rle`; neither if nothing was outlined."""
+    """One object is flat x, y `polygons` in pixels, or a compressed `rle`; neither if nothing was outlined.
+
+    With `is_box`, the polygon only says where the object is. With `is_point`, it is one x, y pair.
+    """
 
     polygons: tuple[np.ndarray, ...] = ()
     rle: dict | None = None
+    is_box: bool = False
+    is_point: bool = False
 
     def fits(self, size: tuple[int, int]) -> bool:
-        """Whether it could have been drawn on a frame of `size`, allowing for a slip over the edge."""
+        """A shape fits if it could have been drawn on a frame of `size`, with a slip over the edge."""
         if self.rle is not None:
             return tuple(self.rle["size"]) == size
         slack = 0.02 * max(size)
@@ -32,12 +38,12 @@ class Shape:
         )
 
     def stretched(self, canvas: tuple[int, int], size: tuple[int, int]) -> "Shape":
-        """Its polygons on a frame of `size`, when their coordinates are shares of `canvas`."""
+        """The polygons move to a frame of `size`, when their coordinates are shares of `canvas`."""
         scale = np.divide(size, canvas)[::-1]
-        return Shape(tuple((p.reshape(-1, 2) * scale).ravel() for p in self.polygons), self.rle)
+        return replace(self, polygons=tuple((p.reshape(-1, 2) * scale).ravel() for p in self.polygons))
 
     def rasterise(self, size: tuple[int, int]) -> dict:
-        """Its compressed RLE on a frame of `size`, pixel for pixel as pycocotools draws it."""
+        """The compressed RLE on a frame of `size` is pixel for pixel as pycocotools draws it."""
         if self.rle is not None:
             if not self.fits(size):
                 raise ValueError(
@@ -47,11 +53,31 @@ class Shape:
         if not self.polygons:
             return compress_runs(np.array([size[0] * size[1]]), size)
         pieces = coco_mask.frPyObjects(list(self.polygons), *size)
-        return with_text_counts(pieces[0] if len(pieces) == 1 else coco_mask.merge(pieces))
+        return with_text_counts(pieces[0]) if len(pieces) == 1 else union(pieces)
+
+
+def union(rles: Sequence[dict]) -> dict:
+    return with_text_counts(coco_mask.merge(list(rles)))
+
+
+def without(rle: dict, holes: Sequence[dict]) -> dict:
+    """The RLE loses the pixels of the `holes`."""
+    if not holes:
+        return rle
+    outside = compress_runs(np.append(0, rle_runs(union(holes))), tuple(rle["size"]))
+    return with_text_counts(coco_mask.merge([rle, outside], intersect=True))
+
+
+def box_shape(x: float, y: float, width: float, height: float) -> Shape:
+    return replace(parse_shape([x, y, x + width, y, x + width, y + height, x, y + height]), is_box=True)
+
+
+def point_shape(x: float, y: float) -> Shape:
+    return Shape((parse_shape([x, y] * 3).polygons[0][:2],), is_point=True)
 
 
 def circle_points(x: float, y: float, radius: float) -> list[float]:
-    """A flat polygon with the circle's area."""
+    """The flat polygon has the circle's area."""
     corners = 32 if radius < 50 else 128
     step = 2 * np.pi / corners
     points = x + 1j * y + radius * np.sqrt(step / np.sin(step)) * np.exp(1j * step * np.arange(corners))
@@ -59,7 +85,7 @@ def circle_points(x: float, y: float, radius: float) -> list[float]:
 
 
 def parse_shape(segmentation: Any) -> Shape:
-    """A COCO `segmentation` in any of its forms. ValueError says what is wrong with it."""
+    """A COCO `segmentation` is read in any of its forms. ValueError says what is wrong with it."""
     if not segmentation:
         return Shape()
     try:
@@ -92,7 +118,7 @@ def _parse_rle(segmentation: dict) -> Shape:
 
 
 def turn_rle(rle: dict, header: Header) -> dict:
-    """A mask of the photo's raw pixels, turned upright as they are."""
+    """A mask of the photo's raw pixels is turned upright as they are."""
     if header.orientation == 1:
         return rle
     mask = decode_rle(rle)
@@ -108,5 +134,5 @@ def turn_rle(rle: dict, header: Header) -> dict:
 
 
 def show_size(size: Any) -> str:
-    """(height, width) as people write it."""
+    """A (height, width) is shown as people write it."""
     return f"{size[1]}×{size[0]}"

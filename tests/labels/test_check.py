@@ -39,12 +39,8 @@ def test_the_report_counts_each_photo_once_and_pixels_of_the_label_map(lab):
 
 def test_every_problem_is_listed_at_once(lab):
     patient = {"images": {"a.jpg": {"group": 7}, "d.jpg": {"group": "7"}}}
-    lab.simple(
-        "mine/train.json",
-        ["a.jpg", "b.jpg", "cut.jpg", "gone.jpg"],
-        classes=("psoriasis", "eczema"),
-        **patient,
-    )
+    plaques = {name: [("psoriasis", lab.square(5, 5))] for name in ("b.jpg", "cut.jpg", "gone.jpg")}
+    lab.coco("mine/train.json", {"a.jpg": [("eczema", [])]} | plaques, ("psoriasis", "eczema"), **patient)
     photos = lab.root / "mine/images"
     shutil.copy(photos / "b.jpg", photos / "c.jpg")
     lab.coco(
@@ -101,16 +97,16 @@ def test_plain_pictures_are_not_taken_for_each_other(lab):
     check_splits(load(lab, "train", "test"), ["train"])
 
 
-def test_skin_under_another_name_is_pointed_out(lab):
-    classes = ("Healthy skin", "abnormal")
+def test_a_lesion_class_that_sounds_healthy_is_pointed_out(lab):
+    classes = ("Healthy granulation", "abnormal")
     lab.coco("mine/all.json", {"a.jpg": [(name, lab.square(0, 0)) for name in classes]}, classes)
     (warning,) = json.loads(lab.run("check", "mine", "--json"))["warnings"]
-    assert "healthy_skin counts as a lesion" in warning
+    assert "healthy_granulation counts as a lesion" in warning
 
 
 def test_a_burst_stays_one_chain_without_every_pair():
-    burst = [fingerprint.Fingerprint(str(number), "5a3c" * 16) for number in range(1100)]
-    pairs = {(first, second) for first, second, _ in fingerprint.look_alikes(burst)}
+    burst = [fingerprint.Fingerprint(str(number), ("5a3c" * 72,)) for number in range(1100)]
+    pairs = {(first, second) for first, second, _ in fingerprint.likeness(burst)}
     assert pairs >= {(number, number + 1) for number in range(1099)}
     assert len(pairs) < 40_000
 
@@ -125,7 +121,7 @@ def test_a_second_run_decodes_only_what_changed(lab, monkeypatch):
     lab.simple("mine/train.json", ["smith.jpg", "b.jpg"])
     splits = load(lab, "train")
     check_splits(splits, ["train"])
-    assert all(len(data) < 400 and b"smith" not in data for data in lab.snapshot("cache").values())
+    assert all(len(data) < 2000 and b"smith" not in data for data in lab.snapshot("cache").values())
     decoded, decode = [], fingerprint.fingerprint
     monkeypatch.setattr(fingerprint, "fingerprint", lambda path: decoded.append(path.name) or decode(path))
     check_splits(splits, ["train"])

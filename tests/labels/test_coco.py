@@ -154,11 +154,11 @@ def test_labels_without_pixels_are_counted_and_named(lab, caplog):
     assert "a.jpg (psoriasis)" in caplog.text
 
 
-def test_background_is_no_class(lab, caplog):
+def test_background_is_no_class(lab):
     labels = [("Background", lab.square(0, 0, 60)), ("psoriasis", lab.square(0, 0))]
     dataset = load_coco(lab.coco("all.json", {"a.jpg": labels}, ("Background", "psoriasis")))
     assert dataset.class_names == ("psoriasis",)
-    assert "passed over labels named Background" in caplog.text
+    assert dataset.photos[0].regions(CLASSES)[0].mask.area == 100
 
 
 def test_hundreds_of_lesions_are_all_kept(lab):

@@ -43,7 +43,7 @@ def test_labelme_shapes(lab, caplog):
         shape("rectangle", [[50, 0], [60, 10]], group_id=0),
         shape("circle", [[40, 40], [46, 48]]),
         shape("mask", [[70, 50], [73, 53]], mask=base64.b64encode(patch.getvalue()).decode()),
-        shape("point", [[1, 1]]),
+        shape("line", [[1, 1], [5, 5]]),
     ]
     labelme(lab, "a", shapes, imagePath="..\\old\\name.jpg")
     before = lab.snapshot("src")
@@ -135,7 +135,7 @@ def test_yolo_keeps_its_splits(lab, layout, names):
         text = "\ufeff0 0 0 0.5 0 0.5 0.25 0 0.25\r\n\r\n0 0.5 0.5 0.2 0.2\r\n"
         lab.write(f"src/{layout.format(split=split, kind='labels')}/1.txt", text)
     lab.run("convert", "yolo", "src", "--out", "out")
-    assert load_coco("out/train.json").class_names == ("no", "normal_skin")
+    assert load_coco("out/train.json").class_names == ("no",)
     assert [mask.box for _, mask in regions("out/train.json")] == [(0, 0, 40, 15)]
     assert [mask.box for _, mask in regions("out/val.json")] == [(0, 0, 30, 20)]
 

@@ -1,9 +1,10 @@
-"""ACNE04-v2: one COCO-like file in which a lesion is a centre and a radius."""
+"""ACNE04-v2 is one COCO-like file in which a lesion is a centre and a radius."""
 
 from pathlib import Path
 
 from ...utils.notes import Notes
-from ..coco import id_key, json_objects, read_images, read_json
+from ..coco import read_images
+from ..documents import id_key, json_objects, read_json
 from ..drafts import Draft
 from ..locate import PhotoFolder
 from ..shapes import circle_points, parse_shape

@@ -1,4 +1,4 @@
-"""LabelMe: one JSON file a photo."""
+"""LabelMe keeps one JSON file a photo."""
 
 import base64
 import io
@@ -8,21 +8,17 @@ from pathlib import Path
 
 import numpy as np
 from PIL import Image
-from pycocotools import mask as coco_mask
 
 from ...photo.masks import BoxMask
 from ...photo.read import find_files, photo_size
-from ...photo.rle import compress_runs, encode_rle, rle_runs, with_text_counts
+from ...photo.rle import encode_rle
 from ...utils.errors import InputError
 from ...utils.notes import Notes, some
-from ..coco import parse_size, read_json
+from ..documents import parse_size, read_json
 from ..drafts import Draft
 from ..locate import PhotoFolder
-from ..shapes import Shape, circle_points, parse_shape
-
-# LabelMe's own scripts paint shapes in order, so these erase what was drawn before them.
-ERASERS = ("_background_", "__ignore__")
-OPEN_SHAPES = ("point", "points", "line", "linestrip")
+from ..shapes import Shape, circle_points, parse_shape, point_shape, union
+from .labelme_out import MARK, is_untouched
 
 
 def read_labelme(source: Path, photos: PhotoFolder, notes: Notes) -> tuple[list[Draft], list[str]]:
@@ -50,22 +46,26 @@ def _read_file(file: Path, document: dict, photos: PhotoFolder) -> Draft:
     canvas = size or photo_size(path)
     objects: dict[tuple, list[Shape]] = defaultdict(list)
     for place, entry in enumerate(document["shapes"]):
-        name, shape, group = str(entry["label"]), _read_shape(entry, canvas), entry.get("group_id")
+        name, group = str(entry["label"]), entry.get("group_id")
         if not name.strip():
             raise ValueError("it has no label")
-        if name in ERASERS:
-            hole = compress_runs(
-                np.append(0, rle_runs(shape.rasterise(canvas))), canvas
-            )  # All but the shape.
-            for pieces in objects.values():
-                pieces[:] = [_merge([piece.rasterise(canvas), hole], intersect=True) for piece in pieces]
+        if entry.get("shape_type") in ("point", "points"):
+            objects |= {(name, place, n): [point_shape(*point)] for n, point in enumerate(entry["points"])}
         else:
-            objects[name, place if group is None else str(group)].append(shape)
+            objects[name, place if group is None else str(group)].append(_read_shape(entry, canvas))
     labels = [
-        (name, pieces[0] if len(pieces) == 1 else _merge([piece.rasterise(canvas) for piece in pieces]))
-        for (name, _), pieces in objects.items()
+        (name, pieces[0] if len(pieces) == 1 else Shape(rle=union([p.rasterise(canvas) for p in pieces])))
+        for (name, *_), pieces in objects.items()
     ]
-    return Draft(path, photos.name(path), labels, stated_size=size, usually_upright=True)
+    return Draft(
+        path,
+        photos.name(path),
+        labels,
+        stated_size=size,
+        usually_upright=True,
+        group=document.get(MARK, {}).get("group"),
+        status="model-labelled" if is_untouched(document) else None if document["shapes"] else "clear",
+    )
 
 
 def _find_photo(file: Path, image_path: str, photos: PhotoFolder) -> Path:
@@ -82,7 +82,7 @@ def _find_photo(file: Path, image_path: str, photos: PhotoFolder) -> Path:
 def _read_shape(entry: dict, size: tuple[int, int]) -> Shape:
     kind = entry.get("shape_type") or "polygon"
     points = np.asarray(entry["points"], np.float64).reshape(-1, 2)
-    if kind in OPEN_SHAPES:
+    if kind in ("line", "linestrip"):
         return Shape()
     if kind == "circle":
         centre, edge = points
@@ -97,7 +97,3 @@ def _read_shape(entry: dict, size: tuple[int, int]) -> Shape:
     if kind in ("polygon", "oriented_rectangle"):
         return parse_shape(points.ravel().tolist())
     raise ValueError(f"its type {kind} is unknown")
-
-
-def _merge(rles: list[dict], intersect: bool = False) -> Shape:
-    return Shape(rle=with_text_counts(coco_mask.merge(rles, intersect)))

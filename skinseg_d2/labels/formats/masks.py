@@ -15,8 +15,9 @@ from ...photo.rle import encode_rle
 from ...utils.errors import InputError
 from ...utils.notes import Notes, some
 from ...utils.parallel import map_photos
-from ..drafts import BACKGROUND_NAMES, Draft
+from ..drafts import Draft
 from ..locate import PhotoFolder
+from ..roles import BACKGROUND, resolve_class
 from ..shapes import Shape
 
 MAX_PIECES = 10_000
@@ -63,7 +64,7 @@ def _parse_classes(classes: Sequence[str]) -> dict[int, str]:
         if match := _CLASS.fullmatch(text):
             code = int(match[1]) if match[1] else int(_colour_codes(np.array(list(bytes.fromhex(match[2])))))
             name = match[3]
-        elif "=" in text or (place == 1 and normalise_name(text) in BACKGROUND_NAMES):
+        elif "=" in text or (place == 1 and resolve_class(text) == BACKGROUND):
             raise InputError(
                 f"--classes {text}: give the names of the values 1, 2… without background, or pairs such as "
                 "255=psoriasis or '#ff0000=psoriasis'."
@@ -121,7 +122,7 @@ def _instances(
     labels = []
     for name in dict.fromkeys(names.values()):
         pixels = np.logical_or.reduce([codes == code for code in names if names[code] == name])
-        if normalise_name(name) not in BACKGROUND_NAMES and (whole := BoxMask.tight(pixels)).area:
+        if resolve_class(name) != BACKGROUND and (whole := BoxMask.tight(pixels)).area:
             masks = [whole] if normalise_name(name) == NORMAL_SKIN else _pieces(file, whole)
             labels += [(name, Shape(rle=encode_rle(mask, size))) for mask in masks]
     return labels

@@ -11,7 +11,7 @@ from ...utils.notes import Notes
 from ...utils.tables import read_text
 from ..drafts import Draft
 from ..locate import PhotoFolder
-from ..shapes import Shape, parse_shape
+from ..shapes import Shape, box_shape, parse_shape
 
 NAME_FILES = ("classes.txt", "obj.names")
 # Text files of an export that are not labels.
@@ -50,7 +50,14 @@ def _read_line(where: str, words: list[str], names: dict[int, str]) -> tuple[str
         raise InputError(f"{where}: class {words[0]} has no name. List every class with --classes.")
     if len(points) % 2 or not all(-0.5 <= value <= 1.5 for value in points):
         raise InputError(f"{where}: not x y pairs between 0 and 1. Export YOLO segmentation, without scores.")
-    return names[int(index)], parse_shape(points)  # Four numbers are a box, which leaves an empty shape.
+    return names[int(index)], _read_shape(points)
+
+
+def _read_shape(points: list[float]) -> Shape:
+    if len(points) != 4:
+        return parse_shape(points)
+    x, y, width, height = points
+    return box_shape(x - width / 2, y - height / 2, width, height)
 
 
 def _read_names(source: Path) -> dict[int, str]:

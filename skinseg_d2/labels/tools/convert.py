@@ -7,7 +7,7 @@ from pathlib import Path
 from ...utils.errors import InputError
 from ...utils.notes import Notes, some
 from ..dataset import CocoDataset, used_classes
-from ..drafts import Draft, build_dataset
+from ..drafts import Draft, Rules, build_dataset
 from ..fingerprint import fingerprint_all
 from ..formats.acne04 import read_acne04
 from ..formats.labelme import read_labelme
@@ -53,7 +53,7 @@ def convert(
                 f"Left out {len(unlabelled)} photo(s) with no labels: {some(unlabelled_names)}. "
                 "If they were looked at and show no lesion, give --missing-is-clear."
             )
-        splits = _splits_by_folder(build_dataset(source, drafts, names, label_frame, notes))
+        splits = _splits_by_folder(build_dataset(source, drafts, names, Rules(label_frame), notes))
     everything = [photo for dataset in splits.values() for photo in dataset.photos]
     fingerprint_all([photo.path for photo in everything], notes)  # Finds truncated photos.
     if not used_classes(everything) and not notes.problems:

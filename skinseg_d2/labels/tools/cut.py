@@ -1,7 +1,7 @@
-"""Cutting photos into tiles, or into squares around lesions, with their labels and groups."""
+"""Photos are cut into tiles, or into squares around lesions, with their labels and groups."""
 
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -13,9 +13,9 @@ from ...photo.masks import BoxMask
 from ...photo.read import read_photo
 from ...photo.rle import decode_rle, encode_rle
 from ...utils.notes import Notes
-from ..dataset import CocoDataset, LabelledPhoto
+from ..dataset import CocoDataset, LabelledPhoto, settled_status
 from ..duplicates import find_duplicates
-from ..fingerprint import fingerprint_all
+from ..fingerprint import Fingerprint, fingerprint_all
 from ..groups import merge_groups
 from ..sources import distinct_photos
 from ..write import save_pixels, write_dataset
@@ -27,7 +27,7 @@ Planner = Callable[[LabelledPhoto, Labels], list[Box]]
 
 
 def tile_boxes(photo: LabelledPhoto, labels: Labels, size: tuple[int, int]) -> list[Box]:
-    """A grid that covers the photo. The last row and column step back to stay whole."""
+    """The grid covers the photo. The last row and column step back to stay whole."""
     height, width = min(size[0], photo.size[0]), min(size[1], photo.size[1])
     tops = [min(top, photo.size[0] - height) for top in range(0, photo.size[0], height)]
     lefts = [min(left, photo.size[1] - width) for left in range(0, photo.size[1], width)]
@@ -35,7 +35,7 @@ def tile_boxes(photo: LabelledPhoto, labels: Labels, size: tuple[int, int]) -> l
 
 
 def crop_boxes(photo: LabelledPhoto, labels: Labels, side: int, jitter: float, seed: int) -> list[Box]:
-    """A square that holds each lesion, off its centre by up to `jitter` of the side."""
+    """A square holds each lesion, off its centre by up to `jitter` of the side."""
     rng = random.Random(f"{seed} {photo.name}")
 
     def start(low: int, high: int, length: int, limit: int) -> int:
@@ -65,16 +65,25 @@ def cut_dataset(
     splits = {
         name: data.subset([grouped[photo.path] for photo in data.photos]) for name, data in splits.items()
     }
-    return write_dataset(out, splits, partial(_cut_photo, plan=plan, skip_empty=skip_empty))
+    return write_dataset(out, splits, partial(_cut_photo, plan, skip_empty, fingerprints))
 
 
-def _cut_photo(photo: LabelledPhoto, images: Path, plan: Planner, skip_empty: bool) -> list[LabelledPhoto]:
+def _cut_photo(
+    plan: Planner,
+    skip_empty: bool,
+    fingerprints: Mapping[Path, Fingerprint],
+    photo: LabelledPhoto,
+    images: Path,
+) -> list[LabelledPhoto]:
     labels = [(name, decode_rle(rle)) for name, rle in photo.annotations]
     boxes = plan(photo, labels)
     if not boxes:
         return []
     pixels = read_photo(photo.path).pixels
     extents = np.array([mask.box for _, mask in labels]).reshape(-1, 4)
+    ignored = decode_rle(photo.ignored) if photo.ignored else None
+    if not photo.is_tile:
+        photo = replace(photo, source_size=photo.size, cut_from=fingerprints[photo.path])
     pieces = []
     for number, box in enumerate(boxes, 1):
         x1, y1, x2, y2 = box
@@ -82,12 +91,20 @@ def _cut_photo(photo: LabelledPhoto, images: Path, plan: Planner, skip_empty: bo
         near = np.flatnonzero((extents[:, :2] < box[2:]).all(1) & (extents[:, 2:] > box[:2]).all(1))
         parts = [(labels[index][0], labels[index][1].within(box)) for index in near]
         annotations = [(name, encode_rle(part, size)) for name, part in parts if part.area]
-        if annotations or not skip_empty:
+        if annotations or not skip_empty or photo.status == "unlabelled":
             name = f"{photo.name.removesuffix('.jpg')}_{number}_x{x1}_y{y1}.jpg"
             save_pixels(images / name, pixels[y1:y2, x1:x2])
+            hidden = ignored.within(box) if ignored else None
             pieces.append(
                 replace(
-                    photo, path=images / name, name=name, size=size, is_tile=True, annotations=annotations
+                    photo,
+                    path=images / name,
+                    name=name,
+                    size=size,
+                    is_tile=True,
+                    annotations=annotations,
+                    status=settled_status(photo.status, annotations),
+                    ignored=encode_rle(hidden, size) if hidden and hidden.area else None,
                 )
             )
     return pieces

@@ -1,10 +1,10 @@
-"""`skinseg data check`: the trainer's checks over a whole folder, with counts and a contact sheet."""
+"""`skinseg data check` runs the trainer's checks over a whole folder, with counts and a contact sheet."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from ...photo.classes import NORMAL_SKIN, order_classes
+from ...photo.classes import NORMAL_SKIN, count_lesion_classes, order_classes
 from ...structures.segmentation import Segmentation, paint_labels
 from ...utils.errors import InputError
 from ...utils.notes import Notes
@@ -17,7 +17,7 @@ from .contact_sheet import write_sheet
 
 
 def survey(path: Path, image_root: Path | None, label_frame: str, sheet: Path | None) -> dict:
-    """The report that `--json` prints. A photo in several splits counts once in the totals."""
+    """The report is what `--json` prints. A photo in several splits counts once in the totals."""
     notes = Notes()
     splits: dict[str, CocoDataset] = {}
     with notes.collect():
@@ -30,6 +30,11 @@ def survey(path: Path, image_root: Path | None, label_frame: str, sheet: Path | 
     notes.drop_repeats()
 
     names = order_classes(name for dataset in splits.values() for name in dataset.class_names)
+    if photos and not count_lesion_classes(names):
+        is_clear = all(photo.status == "clear" for photo in photos.values())
+        (notes.warnings if is_clear else notes.problems).append(
+            f"{path}: no lesion is labelled. Train on it beside a dataset with lesions, or label some."
+        )
     readable = [photo for photo in photos.values() if photo.path in fingerprints]
     written = None
     if sheet and readable:
@@ -42,9 +47,9 @@ def survey(path: Path, image_root: Path | None, label_frame: str, sheet: Path | 
             notes.warnings.append(f"{sheet}: cannot be written ({error.strerror}). Give --sheet a path.")
     return {
         "ok": not notes.problems,
-        **_count(list(photos.values())),
+        **count_photos(list(photos.values())),
         "classes": _class_counts(list(photos.values()), names),
-        "splits": {name: _count(dataset.photos) for name, dataset in splits.items()},
+        "splits": {name: count_photos(dataset.photos) for name, dataset in splits.items()},
         "problems": notes.problems,
         "warnings": notes.warnings,
         "sheet": written,
@@ -52,10 +57,7 @@ def survey(path: Path, image_root: Path | None, label_frame: str, sheet: Path | 
 
 
 def survey_text(report: dict) -> str:
-    lines = [
-        f"{name}: {count['images']} photos in {count['groups']} groups, {count['clear_images']} lesion-free"
-        for name, count in report["splits"].items()
-    ]
+    lines = [f"{name}: {count_text(count)}" for name, count in report["splits"].items()]
     for name, count in report["classes"].items():
         kind = "skin" if name == NORMAL_SKIN else "lesion"
         lines.append(f"{name} ({kind} class): {count['instances']:,} instances, {count['pixels']:,} pixels")
@@ -67,8 +69,16 @@ def survey_text(report: dict) -> str:
     return "\n".join(lines)
 
 
+def count_text(count: dict[str, int]) -> str:
+    kinds = {"clear": "lesion-free", "unlabelled": "unlabelled", "model_labelled": "model-labelled"}
+    parts = [
+        f"{count[f'{kind}_images']:,} {words}" for kind, words in kinds.items() if count[f"{kind}_images"]
+    ]
+    return ", ".join([f"{count['images']:,} photos in {count['groups']:,} groups", *parts])
+
+
 def _families(splits: dict[str, CocoDataset]) -> list[list[str]]:
-    """The splits that one run would use together. Others, such as `all`, are each checked alone."""
+    """A family is the splits that one run would use together. Others, such as `all`, stand alone."""
     families = defaultdict(list)
     for name in splits:
         role = split_role(name)
@@ -76,11 +86,14 @@ def _families(splits: dict[str, CocoDataset]) -> list[list[str]]:
     return list(families.values())
 
 
-def _count(photos: Sequence[LabelledPhoto]) -> dict[str, int]:
+def count_photos(photos: Sequence[LabelledPhoto]) -> dict[str, int]:
+    statuses = Counter(photo.status for photo in photos)
     return {
         "images": len(photos),
         "groups": len({photo.group for photo in photos}),
-        "clear_images": sum(all(name == NORMAL_SKIN for name, _ in photo.annotations) for photo in photos),
+        "clear_images": statuses["clear"],
+        "unlabelled_images": statuses["unlabelled"],
+        "model_labelled_images": statuses["model-labelled"],
     }
 
 
