@@ -117,9 +117,10 @@ def compare(
             raise InputError(
                 f"{given}. Give the OUTPUT_DIR of each run, or people's label sets with --raters."
             )
-        from .run_reader import read_test_sets
+        from .run_reader import by_test_set, read_test_sets
 
-        report.add_test_sets(read_test_sets(named, datasets), robustness, {})
+        scored = [(arm, read_test_sets(folder, datasets)) for arm, folder in named.items()]
+        report.add_test_sets(by_test_set(scored), robustness, {})
     if label_sets:
         report.add_raters(label_sets, named)
     return report.write(out)

@@ -1,5 +1,7 @@
 """A run's figures follow from its records, each (B,) under `weights` (B, P)."""
 
+from itertools import compress
+
 import numpy as np
 
 from ..clinical.agreement import icc, quadratic_kappa, weighted_mean
@@ -7,7 +9,7 @@ from ..clinical.pasi import area_score, measured_percent
 from ..structures.metrics import lesion_outcomes, outcomes_of_all_classes, ratio, scores_against_truth
 from ..structures.review import REASONS
 from .scored_run import ScoredRun
-from .statistics import Samples, average_precision, spearman
+from .statistics import Samples, average_precision, if_enough, spearman
 from .terms import INSTANCES
 
 FALSE_ALARM_PERCENT = 1
@@ -64,7 +66,7 @@ def measured_beside_all(run: ScoredRun, weights: np.ndarray) -> Samples:
     if not run.knows_reasons:
         return {}
     figures = {"measured, %": 100 * weighted_mean(run.measured, weights)}
-    measured = main_figures(run, weights * run.measured)
+    measured = _of_photos(run, weights * run.measured, main_figures(run, weights * run.measured))
     for name, values in main_figures(run, weights).items():
         figures |= {f"{name}: measured": measured[name], f"{name}: all": values}
     return figures
@@ -89,7 +91,7 @@ def clear_photo_figures(run: ScoredRun, weights: np.ndarray) -> Samples:
     parts = {"all": weights} | ({"measured": weights * run.measured} if run.knows_reasons else {})
     for part, drawn in parts.items():
         figures[f"photos: {part}"] = drawn[:1].sum(1)
-        figures[f"{name}: {part}"] = weighted_mean(100 * found, drawn)
+        figures |= _of_photos(run, drawn, {f"{name}: {part}": weighted_mean(100 * found, drawn)})
         figures[f"over 1 %: {part}"] = drawn[:1] @ (100 * found > FALSE_ALARM_PERCENT)
     return figures
 
@@ -105,6 +107,10 @@ def certainty_figures(run: ScoredRun, weights: np.ndarray) -> Samples:
         f"with the {name.partition(',')[0]}": amount_errors,
     }
     return {name: spearman(run.column("certainty"), values, weights) for name, values in errors.items()}
+
+
+def _of_photos(run: ScoredRun, weights: np.ndarray, figures: Samples) -> Samples:
+    return if_enough(len(set(compress(run.groups, weights[0]))), figures)
 
 
 def _amount_errors(run: ScoredRun) -> tuple[str, np.ndarray]:

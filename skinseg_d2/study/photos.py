@@ -17,7 +17,7 @@ from .scored_run import ScoredRun
 from .statistics import Samples
 from .tables import FigureTable, Overlays, Row
 
-TIMED_PHOTOS, WORST_PHOTOS, SHOWN_SIDE = 8, 6, 480
+TIMED_PHOTOS, WORST_PHOTOS, SHOWN_SIDE = 8, 6, 680
 
 
 def speed_table(comparison: Comparison, predictors: Mapping[str, Predictor], mosaics: bool) -> FigureTable:

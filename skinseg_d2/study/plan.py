@@ -27,7 +27,6 @@ class PlannedRun:
 @dataclass(frozen=True)
 class Study:
     runs: list[PlannedRun]
-    has_splits: bool
     robustness: bool
     references: dict[str, str]  # the arm that each is compared with, where that is not the first
 
@@ -75,7 +74,7 @@ def read_study(file: Path) -> Study:
         runs.append(PlannedRun(arm, f"{split}_seed{seed}".lstrip("_"), cfg))
     if not runs:
         raise InputError(f"{file} has no arm, split or seed to run.")
-    return Study(runs, any(splits), robustness, references)
+    return Study(runs, robustness, references)
 
 
 def _entries(node: Any, file: Path) -> dict[str, Any]:

@@ -36,12 +36,10 @@ class RaterComparison:
         by_majority = FigureTable.of(
             "Each against the others' majority", MAJORITY, self._against_majorities()
         )
-        pairs = {
-            Row(f"{b} and {a}" if b in ratings.models else f"{a} and {b}"): self._figures(
-                *((b, a) if b in ratings.models else (a, b)), self.weights
-            )
-            for a, b in combinations([*ratings.people, *ratings.models], 2)
-        }
+        raters = [*ratings.people, *ratings.models]
+        named = [*combinations(ratings.people, 2)]
+        named += [(model, other) for model in ratings.models for other in raters[: raters.index(model)]]
+        pairs = {Row(f"{a} and {b}"): self._figures(a, b, self.weights) for a, b in named}
         tables = [
             by_majority,
             FigureTable.of(
@@ -55,8 +53,8 @@ class RaterComparison:
             FigureTable.of("Each pair", "A pair is compared on the photos that both drew.", pairs),
         ]
         notes = [
-            f"{len(ratings.people)} label set(s) cover {len(self.names)} photos in {len(set(self.groups))} "
-            f"groups. Bias and limits are of the lesions' {amount}, in percentage points."
+            f"The raters are compared on {len(self.names)} photos in {len(set(self.groups))} groups. Bias "
+            f"and limits are of the lesions' {amount}, in percentage points."
         ]
         for model in ratings.models:
             withheld = sum(model in names for names in ratings.withheld)

@@ -9,7 +9,7 @@ import numpy as np
 from tqdm import tqdm
 
 from ..inference.predictor import Predictor
-from ..labels.dataset import CocoDataset, LabelledPhoto
+from ..labels.dataset import CocoDataset, LabelledPhoto, used_classes
 from ..photo.classes import NORMAL_SKIN, count_lesion_classes
 from ..photo.rle import decode_rle
 from ..structures.segmentation import MIN_SKIN_SHARE, Segmentation
@@ -79,7 +79,8 @@ def rate(
     models: Mapping[str, Predictor],
 ) -> Ratings:
     """Models are compared with everyone, but have no vote in a majority."""
-    classes = [s.class_names for s in label_sets.values()] + [m.card.class_names for m in models.values()]
+    classes = [used_classes(label_set.photos) for label_set in label_sets.values()]
+    classes += [set(model.card.class_names) for model in models.values()]
     ratings = Ratings(
         [*label_sets], [*models], all(NORMAL_SKIN in names for names in classes), [], [], [], []
     )

@@ -33,20 +33,22 @@ def read_scored(folder: Path, dataset: str) -> ScoredRun:
     return ScoredRun(folder, card, settings, dataset, records, [by_name[r["file"]] for r in records])
 
 
-def read_test_sets(folders: dict[str, Path], wanted: Sequence[str]) -> list[dict[str, list[ScoredRun]]]:
-    """Each test set has the runs that were scored on it, each an arm under its name in `folders`."""
-    scored = {
-        arm: tuple(wanted) or RunFolder(folder).read_card().test_sets for arm, folder in folders.items()
-    }
-    for arm, names in scored.items():
-        if not names:
-            raise InputError(f"{folders[arm]} has not been scored. {_score_again(folders[arm], 'NAME')}")
-    if all(len(names) == 1 for names in scored.values()):  # One test set can go by two names.
-        return [{arm: [read_scored(folders[arm], name)] for arm, (name,) in scored.items()}]
-    return [
-        {arm: [read_scored(folders[arm], name)] for arm, names in scored.items() if name in names}
-        for name in dict.fromkeys(name for names in scored.values() for name in names)
-    ]
+def read_test_sets(folder: Path, wanted: Sequence[str]) -> list[ScoredRun]:
+    """The run is read on the `wanted` test sets, or else on all that it was scored on."""
+    if not (names := wanted or RunFolder(folder).read_card().test_sets):
+        raise InputError(f"{folder} has not been scored. {_score_again(folder, 'NAME')}")
+    return [read_scored(folder, name) for name in dict.fromkeys(names)]
+
+
+def by_test_set(scored: Sequence[tuple[str, list[ScoredRun]]]) -> list[dict[str, list[ScoredRun]]]:
+    """Each test set gets its arms' runs, from each run's arm and its readings on its test sets."""
+    # Runs with one test set each belong together under any name, as a study's splits do.
+    together = all(len(runs) == 1 for _, runs in scored)
+    test_sets: dict[str, dict[str, list[ScoredRun]]] = {}
+    for arm, runs in scored:
+        for run in runs:
+            test_sets.setdefault("" if together else run.dataset, {}).setdefault(arm, []).append(run)
+    return list(test_sets.values())
 
 
 def _score_again(folder: Path, dataset: str) -> str:

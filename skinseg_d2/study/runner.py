@@ -22,7 +22,7 @@ from ..utils.errors import InputError
 from ..utils.files import atomic_write
 from .compare import Report
 from .plan import PlannedRun, read_study
-from .run_reader import read_scored
+from .run_reader import by_test_set, read_scored
 from .scored_run import ScoredRun
 from .subgroups import PhotoSheet
 
@@ -104,13 +104,9 @@ def run_study(file: Path, out: Path, at_once: int | None = None, sheet: PhotoShe
             job.prepare()
         unfinished = [job for job in jobs if not job.is_finished()]
         _work_through(unfinished, _slots(len(unfinished), at_once))
-        test_sets: dict[str, dict[str, list[ScoredRun]]] = {}
-        for job in jobs:
-            for run in job.scored():
-                arms = test_sets.setdefault("" if study.has_splits else run.dataset, {})
-                arms.setdefault(job.plan.arm, []).append(run)
+        test_sets = by_test_set([(job.plan.arm, job.scored()) for job in jobs])
         report = Report(sheet)
-        report.add_test_sets(list(test_sets.values()), study.robustness, study.references)
+        report.add_test_sets(test_sets, study.robustness, study.references)
         return report.write(out)
 
 

@@ -52,7 +52,7 @@ def test_people_alone_are_compared_on_the_photos_they_share_and_without_torch(ma
         "lesion Dice": dice(first, second),
         "Dice by photo": np.mean(list(map(dice, first, second))),
         "pixel kappa": cohens_kappa(np.bincount((2 * first + second).ravel()).reshape(2, 2)).kappa,
-        "area ICC": icc(*areas),
+        "area ICC": float(icc(*areas)),
         "bias, points": np.mean(areas[0] - areas[1]),
     }
     assert {name: found["Each pair", name, "P2 and P10"] for name in expected} == pytest.approx(expected)
