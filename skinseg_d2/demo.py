@@ -1,19 +1,29 @@
-"""`skinseg demo`: both lite recipes, from drawn pictures to reports, through the ordinary commands' code."""
+"""`skinseg demo` takes drawn pictures through both lite recipes and a small trial, by the ordinary code."""
 
+import json
 import os
+from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import chain, count
+from datetime import date, timedelta
+from itertools import chain, count, product
 from pathlib import Path
 from typing import Any
 
+from .clinical.pasi import REGION_WEIGHTS, SIGNS
+from .clinical.schedule import Baseline
+from .clinical.trial import Trial
+from .clinical.visit_sheet import read_sheet
 from .config_loader import load_config
 from .engine.main import train
 from .inference.predictor import Predictor
 from .labels.synthetic import Kind, write_synthetic_dataset
+from .report.pasi import write_pasi_report
 from .report.predict import REPORT, predict_photos
+from .report.readings import Measuring, read_photos
 from .structures.findings import Size
+from .utils.tables import write_csv
 
 NOTICE = "The pictures are synthetic: this demo proves the plumbing, not accuracy on real skin."
 
@@ -55,12 +65,20 @@ RECIPES = (
 )
 
 
-def run_demo(out: Path, recipes: tuple[Recipe, ...] = RECIPES) -> None:
-    """Works in a new folder under `out`, so it replaces nothing. Points $DETECTRON2_DATASETS there."""
+# Each arm's visits as (arm, week, grade of every sign), from the most affected skin to the least.
+TRIAL_VISITS = (
+    *(("Active", 0, 3), ("Placebo", 0, 3), ("Placebo", 4, 3)),
+    *(("Placebo", 12, 2), ("Active", 4, 1), ("Active", 12, 1)),
+)
+
+
+def run_demo(out: Path, recipes: tuple[Recipe, ...] = RECIPES, patients_per_arm: int = 4) -> None:
+    """The demo works in a new folder under `out`, and points $DETECTRON2_DATASETS there."""
     print(NOTICE, flush=True)
     folder = _new_folder(out)
     os.environ["DETECTRON2_DATASETS"] = str(folder / "datasets")
     lines = [_run_recipe(recipe, folder) for recipe in recipes]
+    lines.append(_run_trial(folder / "psoriasis_run", folder / "trial", patients_per_arm))
     print("", NOTICE, "Open these in a browser:", *lines, sep="\n")
 
 
@@ -96,3 +114,39 @@ def _run_recipe(recipe: Recipe, folder: Path) -> str:
     predict_photos(Predictor(run), sorted((dataset / "images").glob("test_*")), results)
     dice = figures[f"{name}_test"]["pixels"][f"dice/{recipe.kind}"]
     return f"  {results / REPORT}  (Dice {dice:.2f} on synthetic test pictures)"
+
+
+def _run_trial(model: Path, folder: Path, patients_per_arm: int) -> str:
+    """Returns the line that names its page."""
+    path = _write_trial_sheet(folder, patients_per_arm)
+    sheet = read_sheet(path)
+    measured = read_photos(path, sheet, Measuring(model))
+    trial = Trial.of(sheet, measured.readings, Baseline.of(visit.name for visit in sheet))
+    return f"  {write_pasi_report(trial, measured, path.name, folder)}  (a made-up trial, from {path.name})"
+
+
+def _write_trial_sheet(folder: Path, patients_per_arm: int) -> Path:
+    """The pictures with the most lesion go to the baseline, and those with the least to the active arm."""
+    places = list(product(TRIAL_VISITS, REGION_WEIGHTS, range(1, patients_per_arm + 1)))
+    print(f"\nDrawing {len(places)} synthetic pictures for a made-up trial…", flush=True)
+    write_synthetic_dataset(folder, "psoriasis", {"trial": len(places)}, RECIPES[0].size)
+    coco = json.loads((folder / "trial.json").read_bytes())
+    lesion_pixels: Counter[int] = Counter()
+    for label in coco["annotations"]:
+        lesion_pixels[label["image_id"]] += label["area"] * (label["category_id"] == 1)
+    pictures = sorted(coco["images"], key=lambda picture: -lesion_pixels[picture["id"]])
+    rows = []
+    for ((arm, week, grade), region, number), picture in zip(places, pictures, strict=True):
+        row = {
+            "patient": f"Synthetic {2 * number - (arm == 'Active')}",
+            "date": date(2025, 1, 6) + timedelta(weeks=week),
+            "visit": f"Week {week}" if week else "Baseline",
+            "arm": arm,
+            "photo": f"images/{picture['file_name']}",
+        }
+        rows.append(row | {"region": region, "covers_percent": 100} | dict.fromkeys(SIGNS, grade))
+        if number == 1 and region == "legs":
+            rows.append(row | {"site": "Shin", "pixels_per_mm": 4})
+    path = folder / "synthetic_visits.csv"
+    write_csv(path, [*rows[0], "site", "pixels_per_mm"], rows)
+    return path

@@ -11,14 +11,18 @@ def test_the_demo_ends_in_reports_that_say_synthetic_and_replaces_nothing(tmp_pa
     earlier.parent.mkdir(parents=True)
     earlier.write_text("mine")
     pictures = {"train": 4, "val": 1, "test": 1}
-    run_demo(
-        tmp_path, tuple(replace(r, pictures=pictures, settings=r.settings | FEWEST_STEPS) for r in RECIPES)
-    )
+    recipes = tuple(replace(r, pictures=pictures, settings=r.settings | FEWEST_STEPS) for r in RECIPES)
+    run_demo(tmp_path, recipes, patients_per_arm=1)
 
     ending = capsys.readouterr().out.rpartition(NOTICE)[2]
     for kind in ("psoriasis", "acne"):
         report = tmp_path / "2" / kind / "report.html"
         assert str(report) in ending
         assert "synthetic pictures: proves plumbing, not accuracy" in report.read_text("utf-8")
+    trial = tmp_path / "2/trial/pasi.html"
+    assert str(trial) in ending
+    page = trial.read_text("utf-8")
+    assert "proves plumbing, not accuracy" in page
+    assert page.count("data:image/") == 2 * 3 * (4 + 1)
     assert list((tmp_path / "2/acne_run/samples").glob("mixed_*.jpg"))
     assert earlier.read_text() == "mine"

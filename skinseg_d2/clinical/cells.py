@@ -37,21 +37,21 @@ def parse_region(text: str) -> str:
     )
 
 
-def _number(text: str) -> float | None:
+def parse_number(text: str) -> float | None:
     # Values hardly reach a thousand, so a comma or a point can only be the decimal mark.
     valid = re.fullmatch(r"\+?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", text, re.IGNORECASE)
     return float(text.replace(",", ".")) if valid else None
 
 
 def parse_percent(text: str) -> float:
-    value = _number(text.strip("%").strip())
+    value = parse_number(text.strip("%").strip())
     if value is None or value > 100:
         raise InputError("is not a percentage. Write one number from 0 to 100.")
     return value
 
 
 def parse_size(text: str) -> float:
-    value = _number(re.sub(r"\s*cm[2²]$", "", text))
+    value = parse_number(re.sub(r"\s*cm[2²]$", "", text))
     if value is None or value > 10**5:
         raise InputError("is not a size. Write one number, with no thousands separator.")
     return value
@@ -71,7 +71,7 @@ def parse_reasons(text: str) -> tuple[str, ...]:
 
 
 def parse_sign(text: str) -> int:
-    value = _number(text)
+    value = parse_number(text)
     if value is None or value > MAX_SIGN or not value.is_integer():
         raise InputError(f"is out of range. Write a whole number from 0 to {MAX_SIGN}.")
     return int(value)

@@ -43,14 +43,14 @@ RESEMBLANCES = {
     "covers_percent": r"(?<!re)(?<!dis)cover|percent|pct|share|fraction|portion|partof|shown|visible",
     "erythema": r"^ery|redness|^e$",
     "induration": r"^indur|thick|infiltr|elevation|^i$",
-    "scale": r"^scal|desquam|^[sd]$",
+    "scale": r"^scal(?!p)|desquam|^[sd]$",
     "photo": "",  # Its values give it away, in any language.
     "visit": r"^(a|study)?(visit|timepoint|week|event)s?(id|no|nr|number|num|label|name|type|code)?$",
     "arm": r"^(group|arm(cd|code|name)|trt\w{0,3}|treatment|allocation|randomi[sz]ed\w*)$",
     "rater": r"^(rater|assessor|grader|scorer|reader|observer|evaluator|(rated|scored|assessed|graded)by)",
 }
-# Totals that a sheet may hold beside its regions.
-TOTALS = r"bsa|pasi|total|change|improve|reduction|bodysurface"
+# A trial's sheet often holds these percentages too.
+OTHER_FIGURES = r"bsa|pasi|total|change|improve|reduction|bodysurface|adherence|compliance|dose|concentration"
 
 
 def parse_meanings(pairs: Iterable[str]) -> dict[str, str | None]:
@@ -81,7 +81,7 @@ def doubtful_headings(table: Table, meanings: Mapping[str, str | None]) -> Itera
     settled = set(map(heading_key, meanings))
     for heading in table.others:
         key = heading_key(heading)
-        if heading not in values or key in settled or re.search(TOTALS, key):
+        if heading not in values or key in settled or re.search(OTHER_FIGURES, key):
             continue
         column = next((column for column in absent if _resembles(column, key, values[heading])), None)
         if column:
@@ -98,6 +98,8 @@ def names_a_picture(cell: str) -> bool:
 
 def _resembles(column: str, key: str, cells: set[str]) -> bool:
     if column in ("photo", "label_map") and not any(map(names_a_picture, cells)):
+        return False
+    if column.endswith("_percent") and not any(re.match(r"[\d.,]", cell) for cell in cells):
         return False
     if column == "covers_percent" and all(re.fullmatch(r"[\d.,\s]+%", cell) for cell in cells):
         return True

@@ -16,19 +16,16 @@ from .visits import Visit
 LEVELS = sorted(RESPONSES)
 LAST_VISIT, EVERYONE = "Last visit", "All patients"
 MISSING_RULES = {
-    "non-responder": "A patient with no change in PASI at a visit counts as a non-responder.",
-    "observed": "A patient with no change in PASI at a visit is left out of it.",
-    "carry-forward": (
-        "A patient with no change in PASI at a visit keeps their last one, and with none counts as a "
-        "non-responder."
-    ),
+    "non-responder": "count as non-responders",
+    "observed": "are left out of that visit",
+    "carry-forward": "keep their last known change, or with none count as non-responders",
 }
 CONTROL = re.compile("placebo|control|vehicle|sham|^pbo$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class ArmAtVisit:
-    """`missing` of the arm's `patients` have no change of their own. `reached` is empty if nobody counts."""
+    """`missing` of the arm's `patients` have no known change. `reached` is empty if nobody counts."""
 
     visit: str
     arm: str
@@ -53,7 +50,7 @@ class Responders:
 
 
 def count_responders(visits: Sequence[Visit], rule: str) -> Responders:
-    """`rule` is a key of `MISSING_RULES`. Nobody is counted where no visit has a change in PASI."""
+    """`rule` is a key of `MISSING_RULES`. Nobody is counted where no visit has a known change."""
     if all(visit.improvement is None for visit in visits):
         return Responders([], rule, [])
     patients = grouped(visits, lambda visit: visit.patient).values()

@@ -133,8 +133,8 @@ def _contradictions(row: Row) -> list[str]:
         "covers_percent is 0. Give the part of the region shown, or delete the row.": row.covers == 0,
         "pixels_per_mm is 0. Give the photo's scale, or leave it empty.": row.pixels_per_mm == 0,
         "the label_map has no photo. Name the photo that it outlines.": row.label_map and not row.photo,
-        "outlines says corrected, but there is no label_map. Name the corrected file.": (
-            row.outlines == "corrected" and not row.label_map
+        f"outlines says {row.outlines}, but there is no label_map. Name the file, or use --accept.": (
+            row.outlines != "model" and not row.label_map
         ),
         "a percentage needs a region. Give the region, or area_cm2 for a target lesion.": (
             row.site and row.covers is not None

@@ -1,6 +1,7 @@
 """A visit's name places it in a trial's schedule, and says which visit is the baseline."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date
@@ -27,7 +28,7 @@ V = TypeVar("V", bound=Dated)
 
 def visit_key(name: str) -> str:
     """`Week 4`, `wk04` and `W-4` are one visit, but `Week -4` is another."""
-    name = name.casefold()
+    name = unicodedata.normalize("NFKC", name).casefold()
     for short, word in ABBREVIATIONS.items():
         name = re.sub(rf"(?<![a-z])({short})(?![a-z])", word, name)
     name = re.sub(r"(?<=\s)[-−–](?=\d)|^[-−–](?=\d)", "minus", name)

@@ -41,16 +41,17 @@ def follow_targets(
         start = baseline.among(list({id(visit): visit for visit, _ in series}.values()))
         at_start = {row.rater: area(row) for visit, row in series if visit is start}
         for visit, row in series:
-            stage, no_change = stage_of(visit.date, visit is start, start and start.date, baseline)
+            stage, change_note = stage_of(visit.date, visit is start, start and start.date, baseline)
             first = at_start.get(row.rater, known_mean(at_start.values()))
             if stage == "after" and not first:
-                no_change = f"No change: the baseline has {'no area' if first is None else 'an area of 0'}."
+                lack = "no area" if first is None else "an area of 0"
+                change_note = f"Change is unknown: the baseline has {lack}."
             reading = readings.get(row)
             if reading:
                 gap = photo_note(row, reading)
             else:
                 gap = "No area is known. Add a photo or an area_cm2." if area(row) is None else ""
             improved = improvement(first, area(row)) if stage == "after" else None
-            notes = list(filter(None, (gap, no_change)))
+            notes = list(filter(None, (gap, change_note)))
             targets.append(Target(visit, row, reading, area(row), stage, improved, notes))
     return targets

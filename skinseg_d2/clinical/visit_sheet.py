@@ -1,5 +1,6 @@
 """The sheet's rows are gathered into visits here, and checked against each other."""
 
+import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -106,7 +107,7 @@ def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
 
 
 def _name_key(name: str) -> str:
-    return name.casefold().replace(" ", "")
+    return unicodedata.normalize("NFKC", name).casefold().replace(" ", "").rstrip(".")
 
 
 def _spelt_alike(rows: list[Row]) -> list[Row]:

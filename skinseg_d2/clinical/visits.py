@@ -65,7 +65,7 @@ class Visit:
     """A visit's figures are the means over those of its raters who have them.
 
     `stage` is "baseline", "after", "before", or "" for a patient with no baseline. `improvement` is the
-    percentage fall in PASI since the baseline; `no_change` says why a later visit has none.
+    percentage fall in PASI since the baseline; `change_note` says why it is unknown, or what limits it.
     """
 
     patient: str
@@ -76,7 +76,7 @@ class Visit:
     rows: list[Row] = field(default_factory=list)
     stage: str = ""
     improvement: float | None = None
-    no_change: str = ""
+    change_note: str = ""
 
     @property
     def bsa(self) -> float | None:
@@ -87,12 +87,21 @@ class Visit:
         return known_mean(assessment.pasi for assessment in self.assessments)
 
     @property
+    def measured_parts(self) -> list[Part]:
+        """A photo that the raters share is listed once."""
+        parts = (part for own in self.assessments for parts in own.parts.values() for part in parts)
+        return list({part.row: part for part in parts if part.reading}.values())
+
+    @property
     def notes(self) -> list[str]:
-        several = len(self.assessments) > 1
+        noted = [(note, own.rater) for own in self.assessments for note in own.notes]
         notes = [
-            f"{own.rater}, {note}" if several else note for own in self.assessments for note in own.notes
+            note
+            if len(own) == len(self.assessments)
+            else f"{' and '.join(rater for _, rater in own)}, {note}"
+            for note, own in grouped(noted, lambda pair: pair[0]).items()
         ]
-        return [*notes, *filter(None, [self.no_change])]
+        return [*notes, *filter(None, [self.change_note])]
 
 
 def known_mean(values: Iterable[float | None]) -> float | None:
@@ -109,20 +118,28 @@ def score_visits(
         visits = [_score_visit(visit, readings) for visit in own]
         start = baseline.among(visits)
         for visit in visits:
-            stage, no_change = stage_of(visit.date, visit is start, start and start.date, baseline)
-            improved = improvement(start.pasi, visit.pasi) if start and stage == "after" else None
-            if start and stage == "after" and not start.pasi:
-                no_change = (
-                    f"No change: the baseline has {'no PASI' if start.pasi is None else 'a PASI of 0'}."
-                )
-            scored.append(replace(visit, stage=stage, improvement=improved, no_change=no_change))
+            stage, change_note = stage_of(visit.date, visit is start, start and start.date, baseline)
+            improved = None
+            if start and stage == "after":
+                improved, change_note = improvement(start.pasi, visit.pasi), _change_note(start, visit)
+            scored.append(replace(visit, stage=stage, improvement=improved, change_note=change_note))
     return scored
 
 
+def _change_note(start: Visit, visit: Visit) -> str:
+    if not start.pasi:
+        lack = "no PASI. See its row" if start.pasi is None else "a PASI of 0"
+        return f"Change is unknown: the baseline has {lack}."
+    then, now = (sorted(own.rater for own in v.assessments if own.pasi is not None) for v in (start, visit))
+    if now and then != now and all((*then, *now)):
+        return f"Scored by {' and '.join(now)}, but the baseline by {' and '.join(then)}."
+    return ""
+
+
 def stage_of(day: date, is_baseline: bool, start: date | None, baseline: Baseline) -> tuple[str, str]:
-    """A visit on `day` has this stage, and this reason for having no change."""
+    """A visit on `day` has this stage, and this reason why its change is unknown."""
     if start is None:
-        return "", f"No change: {baseline.description} is missing. Add its rows."
+        return "", f"Change is unknown: {baseline.description} is missing. Add its rows."
     return "baseline" if is_baseline else "after" if day > start else "before", ""
 
 

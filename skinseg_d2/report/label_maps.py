@@ -46,7 +46,7 @@ def read_label_map(path: Path, size: tuple[int, int], class_names: Sequence[str]
     table = np.zeros(256, np.uint8)
     table[1 : len(names) + 1] = [ordered.index(name) + 1 for name in names]
     if present == {0, WHITE} and count_lesion_classes(ordered) == 1 and _is_mostly_black_around(values):
-        table[WHITE] = 1
+        table[WHITE], ordered = 1, ordered[:1]
     elif max(present) > len(names):
         legend = ", ".join(f"{label} {name}" for label, name in enumerate(names, 1))
         raise InputError(

@@ -26,10 +26,7 @@ MAX_PHOTOS_ON_PAGE = 300
 def write_pasi_report(trial: Trial, measured: Measured, sheet_name: str, out: Path) -> Path:
     """Returns the page to open."""
     tables = trial_tables(trial)
-    shown = sum(
-        bool(p.reading) for v in trial.visits for a in v.assessments for ps in a.parts.values() for p in ps
-    )
-    is_split = shown + sum(bool(target.reading) for target in trial.targets) > MAX_PHOTOS_ON_PAGE
+    is_split = len(measured.evidence) > MAX_PHOTOS_ON_PAGE
     # Numbers, since a patient's name may be no name for a file.
     links = {
         patient.name: f"patients/{number}.html" if is_split else f"#patient-{number}"

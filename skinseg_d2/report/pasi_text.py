@@ -63,7 +63,8 @@ def measure_text(measure: str) -> str:
 
 def rule_text(responders: Responders) -> str:
     left_out = f" Left out, with no arm: {some(responders.without_arm)}." if responders.without_arm else ""
-    return MISSING_RULES[responders.rule] + left_out
+    missing = "Missing patients, who lack a PASI at the visit or one above 0 at baseline,"
+    return f"{missing} {MISSING_RULES[responders.rule]}.{left_out}"
 
 
 def trial_text(trial: Trial) -> str:

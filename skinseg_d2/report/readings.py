@@ -166,9 +166,16 @@ def _reading(row: Row, found: Segmentation, accepted: bool, name: str) -> Readin
     share, gap = found.lesion_share, ""
     if row.site and found.lesion_cm2 is None:
         gap = NO_SCALE if found.no_area is None else ". ".join(NO_AREA[found.no_area])
+    elif row.region and (
+        NORMAL_SKIN not in found.class_names or (source == "corrected" and _lacks_skin(found))
+    ):
+        share, gap = None, LESIONS_ONLY
     elif row.region and share is None:
         gap = f"{REASONS['no_skin'].title}. {REASONS['no_skin'].advice}"
-    elif row.region and source == "corrected" and share == 1 and not found.labels.all():
-        share, gap = None, LESIONS_ONLY
     doubts = tuple(reason.title for reason in reasons) if source == "accepted" else ()
     return Reading(share, found.lesion_cm2 if row.site else None, source, doubts, gap)
+
+
+def _lacks_skin(found: Segmentation) -> bool:
+    """Lesions on background alone are likelier a map of lesions only than skin that is all affected."""
+    return found.lesion_share == 1 and not found.labels.all()

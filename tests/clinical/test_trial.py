@@ -70,7 +70,7 @@ def test_a_doubtful_baseline_is_refused(score, names, option, message):
 def test_no_visit_stands_in_for_a_missed_baseline(score):
     missed = score(course("Screening", "Baseline", "Week 12") + visit("B", 4, 24) + visit("B", 12, 2))[-1]
     assert missed.improvement is None
-    assert missed.notes == ["No change: the visit named Baseline is missing. Add its rows."]
+    assert missed.notes == ["Change is unknown: the visit named Baseline is missing. Add its rows."]
 
 
 def test_spellings_of_a_visit():
@@ -82,7 +82,7 @@ TRIAL = HEADER + "".join(
     [
         *(visit(f"P{number}", 0, 24, arm="Active") for number in (1, 2, 3, 10)),
         visit("P1", 4, 6) + visit("P1", 12, 0),
-        visit("P2", 4, 18) + visit("P2", 13, 2, "WK12", arm="active"),
+        visit("P2", 4, 18) + visit("P2", 13, 2, "WK12", arm="ａctive."),
         visit("P3", 4, 12) + visit("P3", 6, 6, "Unscheduled") + visit("P3", 14, 0, "Unscheduled"),
         visit("P10", 12, None),
         visit("P4", 0, 24, arm="Placebo") + visit("P4", 4, 24) + visit("P4", 12, 6),
@@ -153,6 +153,7 @@ def test_several_raters_give_their_mean_or_the_one_chosen(score):
     assert [(own.pasi, len(own.assessments)) for own in score(HEADER + rows)] == [(18, 2), (6, 2), (2, 1)]
     assert [own.improvement for own in score(HEADER + rows, rater="x")][:2] == [None, 75]
     assert [own.pasi for own in score(HEADER + rows, rater="Y")] == [12, None, None]
+    assert score(HEADER + rows)[2].notes == ["Scored by X, but the baseline by X and Y."]
     with pytest.raises(InputError, match="no such rater"):
         score(HEADER + rows, rater="Z")
 
