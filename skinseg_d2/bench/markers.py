@@ -13,7 +13,7 @@ from .measure import Measurement
 
 MARKER_MM = 30
 SKIN, LESION = (220, 170, 140), (220, 20, 20)
-TEXELS_PER_MM, REACH_MM = 8, 120
+TEXELS_PER_MM, REACH_MM = 6, 100
 SCENES = 100
 LIMB_RADII_MM = {"trunk": 150, "thigh": 80, "forearm": 40}
 
@@ -45,7 +45,9 @@ class Scene:
         """Returns the RGB photo, as a JPEG leaves it, and the lesion's true mask."""
         x, y = self._places()
         texels = [(place + REACH_MM) * TEXELS_PER_MM - 0.5 for place in (x, y)]
-        pixels = cv2.remap(self._skin(), *texels, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+        # A pixel averages the skin that it covers.
+        skin = cv2.GaussianBlur(self._skin(), (0, 0), 0.4 * TEXELS_PER_MM * self.distance / self._focal)
+        pixels = cv2.remap(skin, *texels, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
         # A lens blurs light, and so moves edges toward black; resizing blurs the stored values.
         gamma = 2.2 if self.linear_light else 1
         light = cv2.GaussianBlur(cv2.pow(pixels.astype(np.float32), gamma), (0, 0), self.blur)
@@ -54,6 +56,10 @@ class Scene:
         photo = cv2.imdecode(np.frombuffer(jpeg, np.uint8), cv2.IMREAD_COLOR_RGB)
         assert photo is not None
         return photo, np.hypot(x / self.axes[0], y / self.axes[1]) <= 1
+
+    @property
+    def _focal(self) -> float:
+        return 0.8 * self.size[1]  # in pixels, as a phone's main camera has
 
     def _skin(self) -> np.ndarray:
         skin = cv2.merge([np.full((2 * REACH_MM * TEXELS_PER_MM,) * 2, value, np.uint8) for value in SKIN])
@@ -72,12 +78,12 @@ class Scene:
         return skin
 
     def _places(self) -> tuple[np.ndarray, np.ndarray]:
-        """Where each pixel's ray meets the skin, through a lens like a phone's."""
+        """Finds where each pixel's ray meets the skin."""
         tilt, direction, roll = np.radians([self.tilt, self.tilt_direction, self.roll])
         turn = cv2.Rodrigues(tilt * np.array([np.cos(direction), np.sin(direction), 0]))[0]
         turn = (turn @ cv2.Rodrigues(np.array([0, 0, roll]))[0]).astype(np.float32)
         height, width = self.size
-        u, v = ((np.arange(n, dtype=np.float32) - (n - 1) / 2) / (0.8 * width) for n in (width, height))
+        u, v = ((np.arange(n, dtype=np.float32) - (n - 1) / 2) / self._focal for n in (width, height))
         dx, dy, dz = (row[0] * u + row[1] * v[:, None] + row[2] for row in turn)
         ox, oy, oz = -self.distance * turn[:, 2]
         if not self.radius:
@@ -112,7 +118,7 @@ def random_scene(seed: int, radius: float = 0, around_limb: bool = False) -> Sce
 
 
 def area_error(scene: Scene, seed: int = 0) -> float | None:
-    """The signed error as a share of the true area, with a perfect outline. None if no area is given."""
+    """The error is a signed share of the true area, with a perfect outline, or None for no area."""
     pixels, lesion = scene.draw(seed)
     area = find_scale(Photo(pixels, scene.size), MARKER_MM).area_cm2(BoxMask.tight(lesion))
     return None if area is None else area / scene.area_cm2 - 1

@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import TypeVar
@@ -27,7 +27,7 @@ def measure_photos(
     paths: Sequence[Path],
     finish: Callable[[int, Photo, Segmentation], T],
     pixels_per_mm: Mapping[Path, float] | None = None,
-) -> Iterator[T | InputError]:
+) -> Generator[T | InputError, None, None]:
     """Yields, in order, what `finish(index, photo, found)` made of each photo, or why it failed."""
 
     def work(index: int) -> T | InputError:

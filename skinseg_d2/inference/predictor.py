@@ -14,6 +14,7 @@ from ..structures.findings import Findings, Size
 from ..structures.measuring import measure
 from ..structures.segmentation import Segmentation
 from ..utils.errors import InputError
+from ..utils.files import file_digest
 from .onnx_network import SUFFIX, OnnxNetwork
 
 if TYPE_CHECKING:
@@ -32,8 +33,9 @@ class Predictor:
         self, model: str | os.PathLike[str], device: str = "auto", *, marker_mm: float | None = None
     ) -> None:
         check_positive(marker_mm, "The marker's side")
-        self.path, self.marker_mm = Path(model), marker_mm
-        self.card, self.network = _load(self.path, device)
+        self.marker_mm = marker_mm
+        self.card, self.network, weights = _load(Path(model), device)
+        self.weights_digest = file_digest(weights)
 
     def __call__(
         self, photo: str | os.PathLike[str] | np.ndarray | Photo, *, pixels_per_mm: float | None = None
@@ -45,10 +47,13 @@ class Predictor:
             photo = Photo(photo, (photo.shape[0], photo.shape[1]))
         elif not isinstance(photo, Photo):
             photo = self.read(Path(photo))
-        found = measure(photo, self.card, self.network)
+        found = self.segment(photo)
         if self.marker_mm or pixels_per_mm:
             return found.scaled(find_scale(photo, self.marker_mm, pixels_per_mm))
         return found
+
+    def segment(self, photo: Photo) -> Segmentation:
+        return measure(photo, self.card, self.network)
 
     def read(self, path: Path, at_least: Size = (0, 0)) -> Photo:
         return self.card.framing.read(path, at_least)
@@ -61,15 +66,15 @@ class Predictor:
         return self.network.sharing_cores(threads)
 
 
-def _load(path: Path, device: str) -> tuple[ModelCard, "TorchNetwork | OnnxNetwork"]:
+def _load(path: Path, device: str) -> tuple[ModelCard, "TorchNetwork | OnnxNetwork", Path]:
     if path.is_dir():
         from ..runs.folder import RunFolder  # imports torch, which an exported model does without
 
-        return RunFolder(path).load_network(device)
+        return *RunFolder(path).load_network(device), RunFolder(path).best
     if not path.exists() or path.suffix.lower() != SUFFIX:
         fault = "is not a run folder or an exported model" if path.exists() else "does not exist"
         raise InputError(f"{path} {fault}. Give the OUTPUT_DIR of a training run, or an {SUFFIX} file.")
     if device not in ("auto", "cpu"):
         raise InputError(f"An exported model runs on the CPU. For {device}, give the run folder.")
     network = OnnxNetwork(path.read_bytes(), str(path))
-    return network.card, network
+    return network.card, network, path

@@ -1,4 +1,4 @@
-"""Label maps drawn over photos."""
+"""Label maps are drawn over photos here."""
 
 from collections.abc import Sequence
 
@@ -11,19 +11,20 @@ from .classes import NORMAL_SKIN
 # which red–green colour blindness leaves intact.
 LESION_COLOURS = ((0, 229, 255), (255, 234, 0), (170, 110, 255), (0, 190, 120), (255, 255, 255))
 SKIN_COLOUR = (40, 90, 220)
-LESION_FILL = 0.08
-SKIN_FILL = 0.03
+# Enough to tell which side of a line was counted, as on the pages.
+LESION_FILL = 0.16
+SKIN_FILL = 0.12
 
 
 def class_colour(label: int, class_names: Sequence[str]) -> tuple[int, int, int]:
-    """The RGB colour of `label`, which counts from 1."""
+    """Gives the RGB colour of `label`, which counts from 1."""
     if class_names[label - 1] == NORMAL_SKIN:
         return SKIN_COLOUR
     return LESION_COLOURS[(label - 1) % len(LESION_COLOURS)]
 
 
 def draw_overlay(pixels: np.ndarray, labels: np.ndarray, class_names: Sequence[str]) -> np.ndarray:
-    """A copy of RGB `pixels` with each class outlined and faintly filled. `labels` may be of any size."""
+    """Copies RGB `pixels` with each class outlined and lightly filled. `labels` may be of any size."""
     height, width = pixels.shape[:2]
     labels = cv2.resize(labels, (width, height), interpolation=cv2.INTER_NEAREST_EXACT)
     overlay = pixels.copy()

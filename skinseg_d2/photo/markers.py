@@ -1,6 +1,7 @@
 """A printed ArUco marker beside a lesion gives a photo its scale and its tilt."""
 
 from dataclasses import dataclass, replace
+from itertools import product
 from math import isfinite
 
 import cv2
@@ -86,24 +87,24 @@ def _marker_scale(photo: Photo, marker_mm: float) -> Scale:
 
 
 def _sides(marker: np.ndarray) -> np.ndarray:
-    """The pixels along a side at the marker's centre, in its most and least stretched directions."""
+    """Counts the pixels along a side at the marker's centre, in its most and least stretched directions."""
     return np.linalg.svd(marker[:2, :2] - np.outer(marker[:2, 2], marker[2, :2]), compute_uv=False)
 
 
 def _detect(grey: np.ndarray) -> list[np.ndarray]:
-    """The rough (4, 2) corners of each marker. Large ones are found in a small copy, where they are sharp."""
-    detector = cv2.aruco.ArucoDetector(dictionary())
+    """Finds the rough (4, 2) corners of each marker; large ones in a small copy, where they are sharp."""
+    settings = cv2.aruco.DetectorParameters()
+    # Blur spoils the rims of the cells, so only their middles are read.
+    settings.perspectiveRemovePixelPerCell, settings.perspectiveRemoveIgnoredMarginPerCell = 8, 0.3
+    detector = cv2.aruco.ArucoDetector(dictionary(), settings)
     small = shrink(grey, SEARCHED_SIDE)
-    for picture in (small, grey) if small is not grey else (grey,):
-        width, stretch = picture.shape[1], np.divide(grey.shape, picture.shape)[::-1]
-        found = list(detector.detectMarkers(picture)[0])
-        if not found:  # A phone's front camera mirrors the pattern.
-            found = [
-                (width - 1, 0) + corners * (-1, 1)
-                for corners in detector.detectMarkers(cv2.flip(picture, 1))[0]
-            ]
-        if found:
-            return [((corners[0] + 0.5) * stretch - 0.5).astype(np.float32) for corners in found]
+    # A phone's front camera mirrors the pattern.
+    for picture, mirrored in product([small] if small is grey else [small, grey], (False, True)):
+        if found := detector.detectMarkers(cv2.flip(picture, 1) if mirrored else picture)[0]:
+            places = (np.concatenate(found) + 0.5) / picture.shape[::-1]
+            if mirrored:
+                places[..., 0] = 1 - places[..., 0]
+            return list((places * grey.shape[::-1] - 0.5).astype(np.float32))
     return []
 
 
@@ -132,7 +133,7 @@ def _refine(grey: np.ndarray, marker: np.ndarray) -> np.ndarray:
 
 
 def _edges(flat: np.ndarray) -> tuple[np.ndarray, ...]:
-    """Each upright edge's x and y in the unit square, its facing (±1) and how far right of x it lies."""
+    """Gives each upright edge's x and y in the unit square, its facing (±1) and its offset from x."""
     cells, half, quarter = RULES.cells + 2, SAMPLES // 2, SAMPLES // 4
     rows = flat.reshape(cells, SAMPLES, -1)[:, quarter:-quarter].mean(1)  # clear of the cells' corners
     centres = rows[:, half::SAMPLES]

@@ -1,10 +1,7 @@
-"""Predictions as COCO results, and as labels to correct in a labelling tool."""
+"""Predictions are written as COCO results, and as labels to correct in a labelling tool."""
 
-import json
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 from ..labels.coco import CocoDataset, LabelledPhoto, coco_json
 from ..labels.dataset import own_group
@@ -14,59 +11,54 @@ from ..photo.rle import encode_rle
 from ..structures.card import ModelCard
 from ..structures.segmentation import Segmentation
 from ..utils.files import atomic_write, write_json
-from .results import Result
-
-CocoResult = dict[str, Any]
+from .results import CocoResult, Result
 
 
 def detections(result: Result, found: Segmentation) -> list[CocoResult]:
-    """The lesions in COCO's results format. A category's id is its value in the label map."""
+    """Returns the lesions in COCO's results format. A category's id is its value in the label map."""
     return [
         {
-            "image_id": result.number,
+            "image_id": result.image_id,
             "file_name": result.name,
+            "status": found.status,
             "category_id": lesion.class_index + 1,
-            "bbox": lesion.mask.coco_box,
-            "area": lesion.mask.area,
+            "bbox": mask.coco_box,
+            **({} if found.reasons else {"area": mask.area}),
+            **({key: round(value, 4) for key, value in size._asdict().items()} if size else {}),
             "score": round(float(lesion.score), 4),
-            "segmentation": encode_rle(lesion.mask, result.size),
+            "segmentation": encode_rle(mask, found.labels.shape),
         }
-        for lesion in found.lesions
+        for lesion, mask, size in zip(found.lesions, found.lesion_masks, found.lesion_sizes, strict=True)
     ]
 
 
-@contextmanager
-def results_writer(path: Path) -> Iterator[Callable[[list[CocoResult]], None]]:
-    """A function that adds to the JSON list in `path`, so that the list is never in memory."""
+def write_detections(path: Path, photos: Iterable[bytes]) -> None:
+    """Joins each photo's JSON list into one, which is never in memory."""
     with atomic_write(path) as file:
-
-        def add(found: list[CocoResult]) -> None:
-            if found:
-                file.write((b"," if file.tell() > 1 else b"") + json.dumps(found)[1:-1].encode())
-
         file.write(b"[")
-        yield add
+        for listed in photos:
+            if items := listed.strip()[1:-1]:
+                file.write((b"," if file.tell() > 1 else b"") + items)
         file.write(b"]")
 
 
-def labelled_photo(
-    path: Path, result: Result, found: Segmentation, lesions: list[CocoResult]
-) -> LabelledPhoto:
-    """The lesions, and normal skin as one mask with holes, as training takes them."""
-    labels = [
-        (found.class_names[lesion["category_id"] - 1], lesion["segmentation"])
-        for lesion in lesions
-        if lesion["area"]
-    ]
-    if NORMAL_SKIN in found.class_names and found.class_pixels[-1]:
-        skin = BoxMask.tight(found.labels == len(found.class_names))
-        labels.append((NORMAL_SKIN, encode_rle(skin, result.size)))
-    return LabelledPhoto(path, result.name, result.number, result.size, own_group(path), False, labels)
+def label_shapes(found: Segmentation, lesions: list[CocoResult]) -> list[tuple[str, dict]]:
+    """The labels are the lesions, and normal skin as one mask with holes, as training takes them."""
+    names = found.class_names
+    shapes = [(names[one["category_id"] - 1], one["segmentation"]) for one in lesions if one["bbox"][2]]
+    if NORMAL_SKIN in names and (skin := BoxMask.tight(found.labels == len(names))).area:
+        shapes.append((NORMAL_SKIN, encode_rle(skin, found.labels.shape)))
+    return shapes
 
 
-def write_model_labels(path: Path, photos: Iterable[tuple[float, LabelledPhoto]], card: ModelCard) -> None:
-    """From (certainty, photo) pairs, least certain first."""
-    ranked = [photo for _, photo in sorted(photos, key=lambda pair: pair[0])]
-    coco = coco_json(CocoDataset(card.class_names, ranked))
+def labelled_photo(path: Path, result: Result, shapes: list[tuple[str, dict]]) -> LabelledPhoto:
+    size = result.figures["height"], result.figures["width"]
+    return LabelledPhoto(
+        path, result.name, result.image_id, size, own_group(path), False, shapes, status="model-labelled"
+    )
+
+
+def write_model_labels(path: Path, photos: list[LabelledPhoto], card: ModelCard) -> None:
+    coco = coco_json(CocoDataset(card.class_names, photos))
     coco["info"] = {"description": f"Model-labelled by {card.name}; to be corrected. Least certain first."}
     write_json(path, coco)

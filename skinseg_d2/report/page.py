@@ -1,4 +1,4 @@
-"""Rendering the templates."""
+"""Pages are rendered from the templates here."""
 
 from functools import cache
 from pathlib import Path
@@ -12,7 +12,7 @@ MISSING = "—"
 
 
 def figure(value: float | None, digits: int = 1, unit: str = "") -> str:
-    """A number for reading. One that would round to zero says that it is not zero."""
+    """Formats a number for reading. One that would round to zero says that it is not zero."""
     if value is None:
         return MISSING
     step = 10**-digits
@@ -38,7 +38,7 @@ def environment() -> jinja2.Environment:
 
 
 def write_page(path: Path, template: str, **context: Any) -> None:
-    """Streamed, so that a page of hundreds of photos is never in memory."""
+    """The page is streamed, so that hundreds of photos are never in memory."""
     with atomic_write(path) as file:
         for text in environment().get_template(template).generate(**context):
             file.write(text.encode(errors="replace"))

@@ -1,45 +1,28 @@
-"""`skinseg predict`: photos in, a folder of results with its report out."""
+"""`skinseg predict` measures photos and adds them to a results folder."""
 
-import pickle
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
-from datetime import date
-from math import pi, sqrt
+import json
+from collections.abc import Callable, Collection, Sequence
+from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryFile
-from typing import IO
+from typing import Any
 
 from ..clinical.acne import graded_classes
 from ..inference.batch import measure_photos
 from ..inference.predictor import Predictor
-from ..labels.coco import LabelledPhoto
-from ..photo.classes import NORMAL_SKIN
-from ..photo.draw import class_colour, draw_overlay
-from ..photo.pixels import shrink
 from ..photo.read import Photo, find_photos
-from ..structures.card import ModelCard
-from ..structures.review import REASONS
 from ..structures.segmentation import Segmentation
 from ..utils.errors import InputError
-from ..utils.ledger import claimed_folder, without_outputs
-from .coco import CocoResult, detections, labelled_photo, results_writer, write_model_labels
-from .page import write_page
-from .preview import Preview
-from .results import Failure, Result, picture_names, write_pictures, write_results
+from ..utils.ledger import open_ledger, without_outputs
+from ..utils.notes import some
+from .figures import Figure, photo_figures
+from .folder import ResultsFolder, labelme_names, own_files, picture_names, place_of, text_digest
+from .photo_options import with_accepted, with_scales
+from .pictures import save_photo
+from .results import Result
+from .summaries import EARLIER_TABLE, EXPORTED_LABELS, LESIONS, REPORT, summary_names, write_summaries
 
-REPORT, TABLE = "report.html", "results.csv"
-COCO_RESULTS = "coco_instances_results.json"
-# Datumaro, the library behind CVAT, wants this folder and this form of name.
-EXPORTED_LABELS = "annotations/instances_default.json"
-SHOWN_SIDE = 1024
-
-
-@dataclass(frozen=True)
-class _Finished:
-    result: Result
-    detections: list[CocoResult]
-    preview: Preview
-    labelled: LabelledPhoto | None
+__all__ = ["REPORT", "predict_photos"]
 
 
 def predict_photos(
@@ -47,87 +30,143 @@ def predict_photos(
     inputs: Sequence[Path],
     out: Path,
     *,
+    accept: Collection[str] = (),
+    accept_all: bool = False,
+    scales: Path | None = None,
     export_labels: bool = False,
     half_face: bool = False,
     inflammatory: Collection[str] = (),
-) -> list[Result | Failure]:
-    """Measure the photos in these files and folders, and replace the results in `out` with theirs."""
+    afresh: bool = False,
+    tell: Callable[[str], object] = lambda _: None,
+) -> list[Result]:
+    """Adds the photos in these files and folders to the results in `out`, and returns their results.
+
+    With `afresh`, the results that `out` holds are deleted first. `tell` is given notes for the user.
+    """
     card = predictor.card
     graded = graded_classes(half_face, inflammatory, card.class_names)
+    settings = _settings(predictor, graded)
     photos = without_outputs(find_photos(inputs))
     if not photos:
         raise InputError(
             f"No photos in {', '.join(map(str, inputs))}, leaving aside skinseg's own outputs. "
             "Give photo files, or a folder that holds some."
         )
-    names = [REPORT, TABLE, COCO_RESULTS, *([EXPORTED_LABELS] if export_labels else [])]
-    names += [picture for _, name in photos for picture in picture_names(name)]
+    with open_ledger(out, "predict") as ledger:
+        folder = ResultsFolder(ledger)
+        if afresh:
+            folder.results = {}
+        elif difference := folder.difference(settings):
+            raise InputError(
+                f"{out} holds results {difference}, and these would not match them. Choose another --out, "
+                "or add --afresh to delete them."
+            )
+        gone = _failures_gone(folder, inputs, photos)
+        wanted = with_accepted(folder.identify(photos), accept, accept_all)
+        wanted = with_scales(wanted, scales) if scales else wanted
+        due = [
+            (path, one)
+            for (path, _), one in zip(photos, wanted, strict=True)
+            if _is_due(folder, one, export_labels)
+        ]
+        changed = [one.name for one in wanted if folder.results.get(one.name, one).image_id != one.image_id]
+        outdated = [name for name in changed if not folder.results[name].error]
 
-    def finish(index: int, photo: Photo, found: Segmentation) -> _Finished:
-        path, name = photos[index]
-        result = Result.of(index + 1, name, found, graded)
-        pixels = shrink(photo.pixels, SHOWN_SIDE)
-        write_pictures(out, name, found.labels, draw_overlay(pixels, found.labels, card.class_names))
-        lesions = detections(result, found)
-        labelled = labelled_photo(path, result, found, lesions) if export_labels else None
-        return _Finished(result, lesions, Preview.of(pixels, found), labelled)
+        scaled = bool(predictor.marker_mm or scales) or any(
+            one.pixels_per_mm for one in folder.results.values()
+        )
+        exported = export_labels or (
+            not afresh and ledger.exists(EXPORTED_LABELS) and ledger.may_write(EXPORTED_LABELS)
+        )
+        summaries = summary_names(scaled, exported) + [EARLIER_TABLE] * bool(
+            outdated or (not afresh and folder.earlier())
+        )
+        named = own_files if export_labels else picture_names
+        ledger.claim([*summaries, *(file for _, one in due if not one.figures for file in named(one.name))])
 
-    outcomes: list[Result | Failure] = []
-    labelled = []
-    reviews = measure_photos(predictor, [path for path, _ in photos], finish)
-    # The summary comes first on the page, so previews wait on disk, in a file that no kill can leave behind.
-    with claimed_folder(out, "predict", names), TemporaryFile(dir=out) as previews:
-        with results_writer(out / COCO_RESULTS) as add_detections:
-            for index, done in enumerate(reviews):
-                if isinstance(done, InputError):
-                    path, name = photos[index]
-                    # The report is passed on, and the folders above a photo may name people.
-                    outcomes.append(
-                        Failure(name, str(done).removeprefix(f"{path}: ").replace(str(path), name))
-                    )
-                    continue
-                outcomes.append(done.result)
-                add_detections(done.detections)
-                pickle.dump(done.preview, previews)
-                if done.labelled:
-                    labelled.append((done.result.certainty, done.labelled))
-        write_results(out / TABLE, outcomes, card.class_names, bool(graded))
-        if export_labels:
-            write_model_labels(out / EXPORTED_LABELS, labelled, card)
-        previews.seek(0)
-        _write_report(out / REPORT, card, outcomes, graded, previews)
-    return outcomes
-
-
-def _write_report(
-    path: Path,
-    card: ModelCard,
-    outcomes: Sequence[Result | Failure],
-    graded: Collection[int],
-    previews: IO[bytes],
-) -> None:
-    names = card.class_names
-    write_page(
-        path,
-        "predict.html",
-        today=date.today(),
-        card=card,
-        results=[outcome for outcome in outcomes if isinstance(outcome, Result)],
-        failures=[outcome for outcome in outcomes if isinstance(outcome, Failure)],
-        next_preview=lambda: pickle.load(previews),
-        flags=REASONS,
-        normal_skin=NORMAL_SKIN,
-        has_skin=NORMAL_SKIN in names,
-        graded_names=[names[index] for index in sorted(graded)],
-        colours={name: f"rgb{class_colour(label, names)}" for label, name in enumerate(names, 1)},
-        diameter=lambda area: 2 * sqrt(area / pi),
-    )
+        # Nothing has changed so far. From here on, a kill leaves no table that looks current but is not.
+        folder.adopt(settings, afresh)
+        if due or gone:
+            ledger.remove([*summaries, *[LESIONS] * ledger.may_write(LESIONS)])
+        for name in changed + gone:
+            folder.set_aside(name)
+        for result in wanted:
+            if result.figures and not _is_due(folder, result, export_labels):
+                folder.update(result)
+        if outdated:
+            tell(f"{some(outdated)} changed. The earlier figures are in {out / EARLIER_TABLE}.")
+        if len(due) < len(wanted):
+            tell(f"Skipping {len(wanted) - len(due)} that {out} holds already.")
+        figures = photo_figures(card.class_names, graded, scaled)
+        try:
+            _measure(predictor, folder, due, figures, export_labels)
+        except KeyboardInterrupt:
+            tell("Stopped. Run the same command again to go on.")
+            raise
+        finally:
+            if folder.results:
+                write_summaries(folder, summaries, card, figures, settings)
+        return [folder.results[result.name] for result in wanted]
 
 
-def summary_text(outcomes: Sequence[Result | Failure], out: Path) -> str:
-    results = [outcome for outcome in outcomes if isinstance(outcome, Result)]
-    flagged = sum(bool(result.flags) for result in results)
+def _settings(predictor: Predictor, graded: Collection[int]) -> dict[str, Any]:
+    """Results belong together if they share these."""
+    card = predictor.card
+    # Scoring a run again changes its test figures, but none of its predictions.
+    behaviour = json.dumps(replace(card, name="", metrics={}, test_sets=()).to_json(), sort_keys=True)
+    return {
+        "model": card.name,
+        "model_digest": text_digest(predictor.weights_digest + behaviour),
+        "options": {
+            "--marker-mm": f"{predictor.marker_mm:g}" if predictor.marker_mm else None,
+            "--inflammatory": ", ".join(card.class_names[index] for index in sorted(graded)) or None,
+        },
+    }
+
+
+def _failures_gone(
+    folder: ResultsFolder, inputs: Sequence[Path], photos: Sequence[tuple[Path, str]]
+) -> list[str]:
+    """A failed photo loses its row once its folder is given again without it."""
+    given = {name for _, name in photos}
+    return [
+        result.name
+        for result in folder.results.values()
+        if result.error
+        and result.source.given_name not in given
+        and result.source.place in (place_of(Path(root, result.source.given_name)) for root in inputs)
+    ]
+
+
+def _is_due(folder: ResultsFolder, wanted: Result, export_labels: bool) -> bool:
+    """A photo is measured unless the folder has all that is asked of it."""
+    if not wanted.figures:
+        return True
+    held = folder.results[wanted.name]
+    files = own_files(wanted.name) if export_labels else picture_names(wanted.name)
     return (
-        f"{len(results)} measured, {flagged} to retake or review, {len(outcomes) - len(results)} failed. "
-        f"Open {out / REPORT}"
+        (held.status, held.pixels_per_mm) != (wanted.status, wanted.pixels_per_mm)
+        or not all(map(folder.ledger.exists, files))
+        or (export_labels and json.loads(folder.part(held, "shapes")) is None)
     )
+
+
+def _measure(
+    predictor: Predictor,
+    folder: ResultsFolder,
+    due: Sequence[tuple[Path, Result]],
+    figures: Sequence[Figure],
+    export_labels: bool,
+) -> None:
+    def finish(index: int, photo: Photo, found: Segmentation) -> None:
+        result = due[index][1]
+        exported = export_labels or folder.ledger.exists(labelme_names(result.name)[1])
+        save_photo(folder, result, photo, found, figures, predictor.card.name if exported else None)
+
+    scales = {path: result.pixels_per_mm for path, result in due if result.pixels_per_mm}
+    with closing(measure_photos(predictor, [path for path, _ in due], finish, scales)) as outcomes:
+        for error, (path, result) in zip(outcomes, due, strict=True):
+            if error:
+                # The report is passed on, and the folders above a photo may name people.
+                cause = str(error).removeprefix(f"{path}: ").replace(str(path), result.name)
+                folder.add(replace(result, figures={}, reasons=[], no_area=None, error=cause))

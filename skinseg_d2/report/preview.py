@@ -1,4 +1,4 @@
-"""A photo as the report shows it: a small JPEG, and outlines as SVG paths that can be switched off."""
+"""A preview is a photo as a page shows it: a JPEG, and outlines as SVG paths that can be switched off."""
 
 from base64 import b64encode
 from dataclasses import dataclass
@@ -25,7 +25,7 @@ class Preview:
 
     @classmethod
     def of(cls, pixels: np.ndarray, found: Segmentation) -> "Preview":
-        """From RGB `pixels` at the size to show, and the segmentation at the photo's own."""
+        """Takes RGB `pixels` at the size to show, and the segmentation at the photo's own."""
         height, width = pixels.shape[:2]
         # One set of samples for classes and lesions alike, so that their outlines coincide.
         rows = (2 * np.arange(height) + 1) * found.labels.shape[0] // (2 * height)
@@ -33,10 +33,10 @@ class Preview:
         labels = found.labels[rows].take(columns, axis=1)
         outlines = {name: _path(labels == label) for label, name in enumerate(found.class_names, 1)}
         lesions = []
-        for lesion in found.lesions:
-            x1, y1, x2, y2 = lesion.mask.box
+        for mask in found.lesion_masks:
+            x1, y1, x2, y2 = mask.box
             (top, bottom), (left, right) = rows.searchsorted([y1, y2]), columns.searchsorted([x1, x2])
-            small = lesion.mask.pixels[rows[top:bottom] - y1].take(columns[left:right] - x1, axis=1)
+            small = mask.pixels[rows[top:bottom] - y1].take(columns[left:right] - x1, axis=1)
             lesions.append(_path(small, (int(left), int(top))) if small.size else "")
         jpeg = b64encode(encode_jpeg(pixels, quality=80)).decode()
         return cls(width, height, jpeg, outlines, "".join(lesions))

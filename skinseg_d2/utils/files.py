@@ -1,4 +1,4 @@
-"""Writing files so that a kill or a full disk never leaves half of one."""
+"""Files are written so that a kill or a full disk never leaves half of one."""
 
 import hashlib
 import json
@@ -12,11 +12,15 @@ from typing import IO, Any
 PARTIAL = ".partial"
 
 
+def partial_path(path: Path) -> Path:
+    return path.with_name(f".{secrets.token_hex(8)}{PARTIAL}")  # Two processes may write one path.
+
+
 @contextmanager
 def atomic_write(path: Path) -> Iterator[IO[bytes]]:
-    """A binary file that replaces `path` only once it is complete and on disk."""
+    """Opens a binary file that replaces `path` only once it is complete and on disk."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{secrets.token_hex(8)}{PARTIAL}")  # Two processes may write one path.
+    partial = partial_path(path)
     try:
         with partial.open("wb") as file:
             yield file

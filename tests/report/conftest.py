@@ -1,3 +1,4 @@
+import csv
 from contextlib import nullcontext
 
 import cv2
@@ -5,6 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from skinseg_d2 import Predictor
 from skinseg_d2.photo.masks import BoxMask
 from skinseg_d2.photo.read import read_photo
 from skinseg_d2.structures.card import ModelCard
@@ -13,12 +15,16 @@ from skinseg_d2.structures.segmentation import Region, Segmentation
 COLOURS = {"lesion": (220, 20, 20), "second lesion": (220, 20, 220), "skin": (220, 170, 140)}
 
 
-class ColourPredictor:
-    """Marks pixels by their colour. With `blind_side`, it sees no lesion in the right half."""
+class ColourPredictor(Predictor):
+    """Marks pixels by their colour. With `blind_side`, it sees no lesion in the right half.
 
-    def __init__(self, class_names=("psoriasis", "normal_skin"), blind_side=False, **card):
+    It doubts a photo whose name holds "doubtful", and is less certain the more lesions it finds.
+    """
+
+    def __init__(self, class_names=("psoriasis", "normal_skin"), blind_side=False, marker_mm=None, **card):
         self.card = ModelCard("colours", "rule", class_names, framing=None, thresholds=None, **card)
-        self.blind_side = blind_side
+        self.blind_side, self.marker_mm, self.weights_digest = blind_side, marker_mm, str(blind_side)
+        self.measured = []
 
     def sharing_cores(self, threads):
         return nullcontext()
@@ -26,7 +32,8 @@ class ColourPredictor:
     def read(self, path, at_least=None):
         return read_photo(path, at_least)
 
-    def __call__(self, photo, pixels_per_mm=None):
+    def segment(self, photo):
+        self.measured.append(photo.path and photo.path.name)
         size = photo.size
         pixels = cv2.resize(photo.pixels, size[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
         red, green, blue = (pixels > 100).transpose(2, 0, 1)
@@ -42,7 +49,9 @@ class ColourPredictor:
             count, parts = cv2.connectedComponents(marked.view(np.uint8))
             lesions += [Region(index, BoxMask.tight(parts == part), 0.9) for part in range(1, count)]
         no_skin = "normal_skin" in names and not labels.any()
-        return Segmentation(labels, lesions, names, ("no_skin",) if no_skin else ())
+        doubtful = photo.path and "doubtful" in photo.path.name
+        reasons = ("no_skin",) if no_skin else ("blurred",) if doubtful else ()
+        return Segmentation(labels, lesions, names, reasons, 0.9 ** len(lesions))
 
 
 @pytest.fixture(scope="session")
@@ -68,3 +77,22 @@ def draw():
         return path
 
     return drawn
+
+
+@pytest.fixture
+def photos(tmp_path):
+    return tmp_path / "photos"
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "out"
+
+
+@pytest.fixture(scope="session")
+def rows():
+    def read(folder, name="results.csv"):
+        with (folder / name).open(encoding="utf-8-sig", newline="") as file:
+            return {row["file"]: row for row in csv.DictReader(file)}
+
+    return read

@@ -1,6 +1,5 @@
 import base64
 import csv
-import errno
 import io
 import json
 import re
@@ -11,27 +10,14 @@ import numpy as np
 import pytest
 from PIL import ExifTags, Image
 from pycocotools import mask as coco_mask
+from pycocotools.coco import COCO
 
+from skinseg_d2.bench.markers import Scene
 from skinseg_d2.cli import main
 from skinseg_d2.labels.coco import load_coco
 from skinseg_d2.report.predict import predict_photos
 from skinseg_d2.structures.segmentation import paint_labels
 from skinseg_d2.utils.errors import InputError
-
-
-@pytest.fixture
-def photos(tmp_path):
-    return tmp_path / "photos"
-
-
-@pytest.fixture
-def out(tmp_path):
-    return tmp_path / "out"
-
-
-def rows(out):
-    with (out / "results.csv").open(encoding="utf-8", newline="") as file:
-        return {row["file"]: row for row in csv.DictReader(file)}
 
 
 def label_map(out, name):
@@ -42,14 +28,14 @@ def files(folder):
     return {path.relative_to(folder).as_posix() for path in folder.rglob("[!.]*") if path.is_file()}
 
 
-def test_every_output_tells_the_same_story(predictor, draw, photos, out):
+def test_every_output_tells_the_same_story(predictor, draw, photos, out, rows):
     draw(photos / "arm.png", [(20, 20, 30), (70, 80, 10)])
     draw(photos / "clear.png", [])
     draw(photos / "leg.png")
     predict_photos(predictor(), [photos], out)
 
     assert (out / "results.csv").read_text().startswith("file,status,lesion_count,lesion_share,")
-    arm, clear, _ = rows(out).values()
+    arm, clear, leg = rows(out).values()
     assert (arm["status"], arm["lesion_count"], float(arm["lesion_share"]), arm["flags"]) == (
         "ok",
         "2",
@@ -61,13 +47,16 @@ def test_every_output_tells_the_same_story(predictor, draw, photos, out):
         "0",
         0,
     )
+    listed = json.loads((out / "results.json").read_text())["photos"][0]
+    assert list(listed) == list(arm)
+    assert (listed["lesion_count"], listed["lesion_share"], listed["certainty"]) == (2, 0.1, 0.81)
     labels = label_map(out, "arm.png")
     assert np.bincount(labels.ravel()).tolist() == [9200, 1000, 9000]
     found = json.loads((out / "coco_instances_results.json").read_text())
     assert [(one["image_id"], one["category_id"], one["bbox"]) for one in found] == [
-        (1, 1, [20, 20, 30, 30]),
-        (1, 1, [70, 80, 10, 10]),
-        (3, 1, [20, 20, 30, 30]),
+        (int(arm["image_id"]), 1, [20, 20, 30, 30]),
+        (int(arm["image_id"]), 1, [70, 80, 10, 10]),
+        (int(leg["image_id"]), 1, [20, 20, 30, 30]),
     ]
     assert (coco_mask.decode([one["segmentation"] for one in found[:2]]).any(2) == (labels == 1)).all()
     red, _, blue = Image.open(out / "overlays/arm.png.jpg").getpixel((35, 35))
@@ -99,10 +88,10 @@ def test_a_photo_decoded_small_is_labelled_at_full_size(predictor, draw, photos,
     (result,) = predict_photos(predictor(), [photos], out)
     assert label_map(out, "a.jpg").shape == (1560, 2080)
     assert Image.open(out / "overlays/a.jpg.jpg").size == (1024, 768)
-    assert result.lesion_share == pytest.approx(0.09, abs=0.003)
+    assert result.figures["lesion_share"] == pytest.approx(0.09, abs=0.003)
 
 
-def test_namesakes_keep_their_own_results_in_order(predictor, draw, photos, out, tmp_path):
+def test_namesakes_keep_their_own_results_in_order(predictor, draw, photos, out, tmp_path, rows):
     paths = [photos / "a/1.bmp", photos / "a/1.png", photos / "b/1.png", tmp_path / "z/a/1.png"]
     for index, path in enumerate(paths, 1):
         draw(path, [(20, 20, 10 * index)])
@@ -111,17 +100,17 @@ def test_namesakes_keep_their_own_results_in_order(predictor, draw, photos, out,
     areas = [
         (int(row["lesion_pixels"]), (label_map(out, name) == 1).sum()) for name, row in rows(out).items()
     ]
-    assert areas == [(100, 100), (400, 400), (900, 900), (1600, 1600)]
+    assert areas == [(100, 100), (400, 400), (1600, 1600), (900, 900)]
 
 
-def test_a_bad_photo_costs_only_its_row(predictor, draw, photos, out, monkeypatch, capsys):
+def test_a_bad_photo_costs_only_its_row(predictor, draw, photos, out, monkeypatch, capsys, rows):
     whole = draw(photos / "good.jpg").read_bytes()
     (photos / "cut.jpg").write_bytes(whole[: len(whole) // 2])
     (photos / "empty.jpg").touch()
     (photos / "._good.jpg").touch()
     (photos / "z.jpg").symlink_to("z.jpg")
     (photos / f"{'n' * 250}.jpg").write_bytes(whole)
-    monkeypatch.setattr("skinseg_d2.cli.predict.Predictor", lambda _: predictor())
+    monkeypatch.setattr("skinseg_d2.cli.predict.Predictor", lambda _, **options: predictor(**options))
 
     assert main(["predict", "model", str(photos), "--out", str(out)]) == 1
     assert [row["status"] for row in rows(out).values()] == ["failed", "failed", "ok", "failed", "failed"]
@@ -132,35 +121,38 @@ def test_a_bad_photo_costs_only_its_row(predictor, draw, photos, out, monkeypatc
     assert str(photos) not in (out / "report.html").read_text()
     assert main(["predict", "model", str(photos / "good.jpg"), "--out", str(out)]) == 0
     assert main(["predict", "model", str(photos / "empty.jpg"), "--out", str(out), "--export-labels"]) == 1
-    assert json.loads((out / "coco_instances_results.json").read_text()) == []
+    assert len(json.loads((out / "coco_instances_results.json").read_text())) == 1
 
 
-def test_an_undefined_share_is_empty(predictor, draw, photos, out):
+def test_an_undefined_share_is_empty(predictor, draw, photos, out, rows):
     predict_photos(predictor(), [draw(photos / "wall.png", [], skin=False)], out)
     assert [(row["lesion_share"], row["flags"]) for row in rows(out).values()] == [("", "no_skin")]
-    predict_photos(predictor(("wound",)), [draw(photos / "foot.png")], out)
+    predict_photos(predictor(("wound",)), [draw(photos / "foot.png")], out, afresh=True)
     assert [(row["lesion_count"], row["lesion_share"], row["flags"]) for row in rows(out).values()] == [
         ("1", "", "")
     ]
 
 
-def test_hayashi_counts_only_the_declared_classes(predictor, draw, photos, out):
+def test_hayashi_counts_only_the_declared_classes(predictor, draw, photos, out, rows):
     model = predictor(("papule", "comedone"))
     draw(photos / "cheek.png", [(15 + 10 * n, 20, 4) for n in range(5)], second=[(20, 60, 4), (40, 60, 4)])
     predict_photos(model, [photos], out, half_face=True, inflammatory=["papule"])
     row = rows(out)["cheek.png"]
     assert (row["lesion_count"], row["count_comedone"], row["hayashi_grade"]) == ("7", "2", "mild")
     assert "Hayashi" in (out / "report.html").read_text()
-    predict_photos(model, [photos], out)
+    predict_photos(model, [photos], out, afresh=True)
     assert "hayashi" not in ((out / "report.html").read_text() + (out / "results.csv").read_text()).lower()
 
 
 def test_exported_labels_load_back_least_certain_first(predictor, draw, photos, out):
     draw(photos / "a.png", [])
     draw(photos / "b/unsure.jpg", orientation=6)
-    predict_photos(predictor(blind_side=True), [photos], out, export_labels=True)
+    predict_photos(predictor(), [photos], out)
+    draw(photos / "c_doubtful.png", [])
+    predict_photos(predictor(), [photos], out, export_labels=True)
     coco = json.loads((out / "annotations/instances_default.json").read_text())
-    assert [image["file_name"] for image in coco["images"]] == ["b/unsure.jpg", "a.png"]
+    assert [image["file_name"] for image in coco["images"]] == ["c_doubtful.png", "b/unsure.jpg", "a.png"]
+    assert {image["status"] for image in coco["images"]} == {"model-labelled"}
     assert "Model-labelled" in coco["info"]["description"]
     dataset = load_coco(out / "annotations/instances_default.json", photos)
     for photo in dataset.photos:
@@ -169,7 +161,7 @@ def test_exported_labels_load_back_least_certain_first(predictor, draw, photos, 
         )
 
 
-def test_names_stay_text(predictor, draw, photos, out):
+def test_names_stay_text(predictor, draw, photos, out, rows):
     for name in "=CMD().png", '<script>"x.png':
         draw(photos / name)
     predict_photos(predictor(("<script>a", "=b", "normal_skin")), [photos], out)
@@ -188,72 +180,89 @@ def test_nothing_written_carries_the_photos_tags(predictor, draw, photos, out):
     assert not [name for name in files(out) if b"HOMETOWN" in (out / name).read_bytes()]
 
 
-def test_a_rerun_leaves_nothing_stale_and_nothing_of_the_users_is_lost(predictor, draw, photos, out):
-    draw(photos / "old.png")
-    draw(photos / "broken.png")
-    predict_photos(predictor(), [photos], out, export_labels=True)
-    draw(out / "labels/mine.png")
-    (photos / "broken.png").write_bytes(b"")
-    predict_photos(predictor(), [photos / "broken.png"], out)
-    assert files(out) == {"labels/mine.png", "results.csv", "report.html", "coco_instances_results.json"}
+def test_labelme_opens_an_upright_copy_with_the_outlines(predictor, draw, photos, out):
+    predict_photos(predictor(), [draw(photos / "a.jpg", orientation=6)], out, export_labels=True)
+    labelme = json.loads((out / "labelme/a.jpg.json").read_text())
+    assert Image.open(out / "labelme" / labelme["imagePath"]).size == (160, 120)
+    (plaque,) = [np.array(shape["points"]) for shape in labelme["shapes"] if shape["label"] == "psoriasis"]
+    assert np.allclose([plaque.min(0), plaque.max(0)], [[20, 20], [50, 50]], atol=1)
 
 
-def test_a_run_that_stops_leaves_no_earlier_report_and_can_be_repeated(predictor, draw, photos, out):
-    def disk_full(*_):
-        raise OSError(errno.ENOSPC, "No space left on device")
-
-    predict_photos(predictor(), [draw(photos / "a.png")], out)
-    broken = predictor()
-    broken.segment = disk_full
-    with pytest.raises(OSError, match="No space"):
-        predict_photos(broken, [photos], out)
-    assert not files(out)
-    assert len(predict_photos(predictor(), [photos], out)) == 1
-
-
-def test_a_mistyped_rerun_keeps_the_earlier_results(predictor, draw, photos, out):
-    predict_photos(predictor(), [draw(photos / "a.png")], out)
-    for wrong in photos / "b.png", out / "overlays":
-        with pytest.raises(InputError):
-            predict_photos(predictor(), [wrong], out)
-    assert list(rows(out)) == ["a.png"]
+def test_the_results_attach_to_no_other_datasets_photos(predictor, draw, photos, out):
+    predict_photos(predictor(), [draw(photos / "a.png"), draw(photos / "b.png")], out, export_labels=True)
+    results = str(out / "coco_instances_results.json")
+    other = COCO()
+    other.dataset = {"images": [{"id": number} for number in range(100_000)], "categories": []}
+    other.createIndex()
+    with pytest.raises(AssertionError, match="do not correspond"):
+        other.loadRes(results)
+    own = COCO(out / "annotations/instances_default.json")
+    attached = own.loadRes(results).anns.values()
+    assert [own.imgs[one["image_id"]]["file_name"] for one in attached] == ["a.png", "b.png"]
 
 
-def test_outputs_among_the_photos_are_never_read_back(predictor, draw, photos):
-    draw(photos / "a.png")
-    draw(photos / "labels/bottle.png")
-    for out in photos, photos, photos / "results", photos / "results":
-        predict_photos(predictor(), [photos], out)
-        assert list(rows(out)) == ["a.png", "labels/bottle.png"]
+@pytest.mark.parametrize("acceptance", [{"accept": ["Doubtful.png"]}, {"accept_all": True}])
+def test_a_photo_to_review_has_outlines_but_no_figure_until_accepted(
+    predictor, draw, photos, out, rows, tmp_path, acceptance
+):
+    model = predictor(("papule", "pustule", "normal_skin"))
+    draw(photos / "doubtful.png", [(20, 20, 37)])
+    (tmp_path / "scales.csv").write_text("file,pixels_per_mm\ndoubtful.png,1\n")
+    options = {"half_face": True, "inflammatory": ["papule"], "scales": tmp_path / "scales.csv"}
+    predict_photos(model, [photos], out, **options)
+    row = rows(out)["doubtful.png"]
+    assert {column for column, cell in row.items() if cell} == {
+        *("file", "status", "flags", "certainty", "width", "height", "image_id")
+    }
+    assert (row["status"], row["flags"]) == ("review", "blurred")
+    assert (label_map(out, "doubtful.png") == 1).sum() == 1369
+    for path in [*out.glob("[!.]*.*"), *out.glob(".*/*")]:
+        assert not re.search(r"\b(1,?369|13\.69|13\.7)\b", re.sub('"[^"]{99,}"', "", path.read_text())), path
+
+    predict_photos(model, [photos], out, **options, **acceptance)
+    predict_photos(model, [photos, draw(photos / "later_doubtful.png")], out, **options)
+    row, later = rows(out).values()
+    assert (row["status"], row["flags"], later["status"]) == ("ok", "blurred", "review")
+    assert (row["lesion_share"], row["lesion_cm2"], row["hayashi_grade"]) == ("0.136900", "13.6900", "mild")
+    assert "Accepted despite" in (out / "report.html").read_text()
+    draw(photos / "doubtful.png", [(20, 20, 10)])
+    assert predict_photos(model, [photos], out, **options)[0].status == "review"
 
 
-@pytest.mark.parametrize("name", ["labels/a.png.png", "results.csv"])
-def test_a_users_file_is_never_overwritten(predictor, draw, photos, out, name):
-    (out / "labels").mkdir(parents=True)
-    (out / name).write_text("mine")
-    with pytest.raises(InputError, match="would be overwritten"):
-        predict_photos(predictor(), [draw(photos / "a.png")], out)
-    assert (out / name).read_text() == "mine"
+def test_a_mistyped_name_accepts_nothing(predictor, draw, photos, out):
+    with pytest.raises(InputError, match=r"Did you mean doubtful\.png"):
+        predict_photos(predictor(), [draw(photos / "doubtful.png")], out, accept=["doubtful.jpg"])
 
 
-def test_corrected_labels_saved_over_the_export_are_not_lost(predictor, draw, photos, out):
-    predict_photos(predictor(), [draw(photos / "a.png")], out, export_labels=True)
-    (out / "annotations/instances_default.json").write_text("corrected")
-    before = files(out)
-    with pytest.raises(InputError, match=r"instances_default\.json has changed"):
-        predict_photos(predictor(), [photos], out)
-    assert files(out) == before
+def test_areas_come_from_a_marker_or_a_given_scale_or_say_why_not(
+    predictor, draw, photos, out, rows, tmp_path
+):
+    draw(photos / "bare.png")
+    draw(photos / "sub/ruler.png")
+    scene = Scene(tilt=25, size=(480, 640))
+    Image.fromarray(scene.draw()[0]).save(photos / "marker.png")
+    (tmp_path / "scales.csv").write_text("Photo;px/mm\nsub\\ruler.png;1,5\nanother.png;2\nbare.png;\n")
+    model = predictor(marker_mm=30)
+    predict_photos(model, [photos], out, scales=tmp_path / "scales.csv")
+    predict_photos(model, [photos], out)
+    bare, marker, ruler = rows(out).values()
+    assert (bare["lesion_cm2"], bare["no_area"], bare["lesion_count"]) == ("", "no_marker", "1")
+    assert (ruler["lesion_cm2"], ruler["no_area"]) == ("4.0000", "")
+    assert float(marker["lesion_cm2"]) == pytest.approx(model(photos / "marker.png").lesion_cm2, abs=1e-4)
+    lesion = rows(out, "lesions.csv")["marker.png"]
+    sizes = [float(lesion[column]) for column in ("area_cm2", "length_mm", "width_mm")]
+    assert sizes == pytest.approx([scene.area_cm2, 40, 24], rel=0.04)
+    assert "No marker found" in (out / "report.html").read_text()
 
 
-def test_a_ledger_cannot_delete_outside_its_folder(predictor, draw, photos, out):
-    photo = draw(photos / "a.png")
-    out.mkdir()
-    (out / "link").symlink_to(photos)
-    (out / ".skinseg-predict.json").write_text(
-        json.dumps(dict.fromkeys(["../photos/a.png", str(photo), "link/a.png"]))
-    )
-    predict_photos(predictor(), [photo], out)
-    assert photo.exists()
+@pytest.mark.parametrize(
+    ("lines", "message"),
+    [("a.png,0", "row 2"), ("a.png,ten", "row 2"), ("a.png,2\na.png,3", "row 3"), ("b.png,2", "names none")],
+)
+def test_a_bad_sheet_of_scales_is_refused(predictor, draw, photos, out, tmp_path, lines, message):
+    (tmp_path / "scales.csv").write_text(f"file,pixels_per_mm\n{lines}\n")
+    with pytest.raises(InputError, match=message):
+        predict_photos(predictor(), [draw(photos / "a.png")], out, scales=tmp_path / "scales.csv")
 
 
 def test_the_commands_import_neither_torch_nor_detectron2():

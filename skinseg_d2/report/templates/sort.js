@@ -16,5 +16,6 @@ for (const heading of document.querySelectorAll("#summary thead th")) {
       (a, b) => !value(a) - !value(b) || sign * compare(value(a), value(b)),
     );
     body.append(...rows);
+    heading.closest("table").dispatchEvent(new Event("sorted"));
   });
 }
