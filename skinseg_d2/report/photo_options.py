@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from ..clinical.cells import _number as parse_number
+from ..clinical.cells import parse_number
 from ..photo.read import fold_name
 from ..utils.errors import InputError, did_you_mean
 from ..utils.notes import Notes, some

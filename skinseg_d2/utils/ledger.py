@@ -79,7 +79,7 @@ class Ledger:
 
     def remove(self, names: Iterable[str]) -> None:
         """Deletes those of `names` that are skinseg's, or none if one has been edited."""
-        ours = [name for name in names if self._is_listed(name)]
+        ours = [name for name in dict.fromkeys(names) if self._is_listed(name)]
         self.claim(ours)
         for name in ours:
             if self.exists(name):
