@@ -146,9 +146,9 @@ class Comparison:
         return FigureTable.of("Lesion recall by size", note, self.mean(recall), "lesion recall")
 
     def _by_subgroup(self, sheet: PhotoSheet) -> list[FigureTable]:
-        def rows(column: str, level: str) -> dict[Row, Samples]:
+        def rows(level: str, photos: set[str]) -> dict[Row, Samples]:
             def chosen(run: ScoredRun) -> np.ndarray:
-                return sheet.levels(column, self.splits[run.truth].names) == level
+                return np.array([name in photos for name in self.splits[run.truth].names])
 
             def measure(run: ScoredRun, weights: np.ndarray) -> Samples:
                 return figures.summary(run, weights * chosen(run))

@@ -78,9 +78,8 @@ class RaterComparison:
             people[Row(PEOPLE, level)] = self._counted(drawn, mean_of(each))
         return people | {Row(model, level): rows[model] for model in self.ratings.models}
 
-    def _subgroup(self, column: str, level: str) -> dict[Row, Samples]:
-        assert self.sheet
-        rows = self._against_majorities(level, self.sheet.levels(column, self.names) == level)
+    def _subgroup(self, level: str, photos: set[str]) -> dict[Row, Samples]:
+        rows = self._against_majorities(level, np.array([name in photos for name in self.names]))
         kept = ("photos", "lesion Dice", "Dice by photo", "bias, points")
         return {
             row: {name: figures[name] for name in kept if name in figures}

@@ -100,13 +100,13 @@ def test_older_records_do_not_pass_for_all_measured(tmp_path, cells):
 
 
 def test_a_column_of_many_numbers_is_cut_into_thirds_and_free_text_is_left_out(tmp_path):
-    rows = [f'{n}.jpg,{n + 5},"note {n}",P{n}' for n in range(15)]
+    rows = [f'{n}.jpg,{n + 5},"note {n}",P{n}' for n in (*range(15), 90, 91)]
     (tmp_path / "photos.csv").write_text("\n".join(["photo,age,remark,patient", *rows]))
-    sheet = PhotoSheet(tmp_path / "photos.csv")
-    assert list(sheet.columns) == ["age"]
-    levels = sheet.levels("age", [f"{n}.jpg" for n in (0, 4, 5, 14, 15)])
-    assert levels.tolist() == ["5 to 9", "5 to 9", "10 to 14", "15 to 19", "not given"]
-    assert list(PhotoSheet(tmp_path / "photos.csv", ["Remark"]).columns) == ["remark"]
+    sheet, names = PhotoSheet(tmp_path / "photos.csv"), [f"{n}.jpg" for n in range(16)]
+    sizes = [(level, len(photos)) for level, photos in sheet.subgroups("age", names).items()]
+    assert sizes == [("5 to 9", 5), ("10 to 14", 5), ("15 to 19", 5), ("not given", 1)]
+    assert "remark is left out" in sheet.notes(names)[1]
+    assert len(PhotoSheet(tmp_path / "photos.csv", ["Remark"]).subgroups("remark", names)) == 16
 
 
 @pytest.mark.skipif(not CHROMIUM, reason="needs chromium on PATH")
