@@ -41,7 +41,7 @@ def follow_targets(
         start = baseline.among(list({id(visit): visit for visit, _ in series}.values()))
         at_start = {row.rater: area(row) for visit, row in series if visit is start}
         for visit, row in series:
-            stage, change_note = stage_of(visit.date, visit is start, start and start.date, baseline)
+            stage, change_note = stage_of(visit.date, visit is start, start, baseline)
             first = at_start.get(row.rater, known_mean(at_start.values()))
             if stage == "after" and not first:
                 lack = "no area" if first is None else "an area of 0"

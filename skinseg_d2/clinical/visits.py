@@ -9,7 +9,7 @@ from statistics import fmean
 from .entries import Entry
 from .pasi import SIGNS, Area, RegionState, improvement, measured_percent, weighted_sum
 from .rows import Row
-from .schedule import Baseline
+from .schedule import Baseline, Dated
 from .visit_sheet import SheetVisit, grouped
 
 
@@ -118,7 +118,7 @@ def score_visits(
         visits = [_score_visit(visit, readings) for visit in own]
         start = baseline.among(visits)
         for visit in visits:
-            stage, change_note = stage_of(visit.date, visit is start, start and start.date, baseline)
+            stage, change_note = stage_of(visit.date, visit is start, start, baseline)
             improved = None
             if start and stage == "after":
                 improved, change_note = improvement(start.pasi, visit.pasi), _change_note(start, visit)
@@ -136,11 +136,11 @@ def _change_note(start: Visit, visit: Visit) -> str:
     return ""
 
 
-def stage_of(day: date, is_baseline: bool, start: date | None, baseline: Baseline) -> tuple[str, str]:
+def stage_of(day: date, is_baseline: bool, start: Dated | None, baseline: Baseline) -> tuple[str, str]:
     """A visit on `day` has this stage, and this reason why its change is unknown."""
     if start is None:
         return "", f"Change is unknown: {baseline.description} is missing. Add its rows."
-    return "baseline" if is_baseline else "after" if day > start else "before", ""
+    return "baseline" if is_baseline else "after" if day > start.date else "before", ""
 
 
 def _score_visit(visit: SheetVisit, readings: Mapping[Row, Reading]) -> Visit:

@@ -72,7 +72,7 @@ def trial_text(trial: Trial) -> str:
     for patient in trial.patients:
         lines += [line for visit in patient.visits for line in _visit_lines(visit)]
         lines += [line for series in patient.sites.values() for line in _target_lines(series)]
-    if any(visit.improvement is not None for visit in (*trial.visits, *trial.targets)):
+    if trial.responders.counts or any(target.improvement is not None for target in trial.targets):
         lines += [f"Change is from {trial.baseline.description}.", ""]
     if len(trial.patients) > 1 and trial.responders.counts:
         lines += _responder_lines(trial.responders)

@@ -124,15 +124,14 @@ def _shifted_rows(
     # A delimiter that ends every row is harmless; one more in some rows has shifted their cells.
     width = max(len(header), min(widths, default=0))
     named = max(index for index, name in enumerate(header, 1) if name)
-    # Where rows may end early, a shifted one can still fit: its last number lands in a column of text.
+    # A shifted row can still fit, where its last number lands in a column that it would have left empty.
     catching = [
         index
         for index, name in enumerate(header)
         if delimiter == ","
-        and name in others
         and (
-            REMARKS.search(name.casefold())
-            or (widths != {len(header)} and not _holds_numbers(index, body.values()))
+            (name in others and (REMARKS.search(name.casefold()) or width > len(header)))
+            or (widths != {len(header)} and _is_for_text(index, body.values(), name in others))
         )
     ]
     shifted = {}
@@ -149,9 +148,10 @@ def _shifted_rows(
     return shifted
 
 
-def _holds_numbers(index: int, rows: Iterable[list[str]]) -> bool:
+def _is_for_text(index: int, rows: Iterable[list[str]], is_other: bool) -> bool:
     cells = ["".join(row[index : index + 1]) for row in rows]
-    return sum(cell.isdigit() for cell in cells) > len(cells) / 2
+    has_words = any(re.search(r"[^\W\d]{3}", cell) for cell in cells)
+    return (is_other or has_words) and sum(cell.isdigit() for cell in cells) <= len(cells) / 2
 
 
 def _may_be_split(cells: list[str], header: list[str], others: list[str]) -> bool:

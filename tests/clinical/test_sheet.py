@@ -305,3 +305,15 @@ def test_one_photo_serves_one_region_of_one_visit(score, tmp_path, row):
         (tmp_path / name).write_text("same")
     with pytest.raises(InputError, match=r"row 6: the photo is .* in row 3"):
         score(WORKED.replace("arms,,", "arms,a.jpg,") + row + ",,55\n")
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "rater\nA,2026-01-15,head,8,2,Smith\nA,2026-01-15,arms,12,3,2",
+        "seen by\nA,2026-01-15,head,8,1,2,\nA,2026-01-15,arms,12,3,2,",
+    ],
+)
+def test_a_shifted_row_is_found_though_it_fits_the_header(score, rows):
+    with pytest.raises(InputError, match=r"row 3: .* holds only 2"):
+        score("patient,date,region,area_percent,scale," + rows)
