@@ -127,12 +127,9 @@ def _shifted_rows(
     # A shifted row can still fit, where its last number lands in a column that it would have left empty.
     catching = [
         index
-        for index, name in enumerate(header)
-        if delimiter == ","
-        and (
-            (name in others and (REMARKS.search(name.casefold()) or width > len(header)))
-            or (widths != {len(header)} and _is_for_text(index, body.values(), name in others))
-        )
+        for index, name in enumerate(header if delimiter == "," else ())
+        if (name in others and (REMARKS.search(name.casefold()) or width > len(header)))
+        or _is_for_text(index, body.values(), may_be_left_off=name in others and widths != {len(header)})
     ]
     shifted = {}
     for number, cells in body.items():
@@ -148,10 +145,11 @@ def _shifted_rows(
     return shifted
 
 
-def _is_for_text(index: int, rows: Iterable[list[str]], is_other: bool) -> bool:
+def _is_for_text(index: int, rows: Iterable[list[str]], may_be_left_off: bool) -> bool:
+    """Numbers are rare in such a column: most of its cells are words, or are left off their rows."""
     cells = ["".join(row[index : index + 1]) for row in rows]
-    has_words = any(re.search(r"[^\W\d]{3}", cell) for cell in cells)
-    return (is_other or has_words) and sum(cell.isdigit() for cell in cells) <= len(cells) / 2
+    numbers, words = sum(map(str.isdigit, cells)), sum(bool(re.search(r"[^\W\d]{3}", cell)) for cell in cells)
+    return words >= max(3 * numbers, len(cells) / 2) or (may_be_left_off and numbers <= len(cells) / 2)
 
 
 def _may_be_split(cells: list[str], header: list[str], others: list[str]) -> bool:

@@ -310,7 +310,8 @@ def test_one_photo_serves_one_region_of_one_visit(score, tmp_path, row):
 @pytest.mark.parametrize(
     "rows",
     [
-        "rater\nA,2026-01-15,head,8,2,Smith\nA,2026-01-15,arms,12,3,2",
+        "rater\nA,2026-01-15,head,8,2,Smith\nA,2026-01-15,arms,12,3,2\n"
+        "A,2026-01-15,trunk,9,2,Smith\nA,2026-01-15,legs,9,2,Smith",
         "seen by\nA,2026-01-15,head,8,1,2,\nA,2026-01-15,arms,12,3,2,",
     ],
 )
