@@ -50,7 +50,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     check_positive(args.marker_mm, "--marker-mm")
-    measuring = Measuring(args.model, args.marker_mm, args.classes, args.accept, args.accept_all)
+    # A list that begins with the background has named the value 0 too.
+    classes = (
+        args.classes[1:] if [name.lower() for name in args.classes[:1]] == ["background"] else args.classes
+    )
+    measuring = Measuring(args.model, args.marker_mm, classes, args.accept, args.accept_all)
     with unpacked_sheet(args.sheet) as path:
         meanings = parse_meanings(args.column)
         sheet = read_sheet(path, args.date_order, args.encoding, meanings, args.percentages, args.rater)

@@ -7,7 +7,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from ..photo.classes import count_lesion_classes, normalise_name, order_classes
+from ..labels.roles import BACKGROUND, IGNORED, resolve_class
+from ..photo.classes import count_lesion_classes, order_classes
 from ..photo.read import open_image, turn_upright
 from ..structures.segmentation import Segmentation
 from ..utils.errors import InputError
@@ -40,11 +41,11 @@ def read_label_map(path: Path, size: tuple[int, int], class_names: Sequence[str]
             f"{path} is {values.shape[1]}×{values.shape[0]}, but its photo is {size[1]}×{size[0]} "
             "when upright. Save the label map in the photo's frame."
         )
-    names = [normalise_name(name) for name in class_names]
-    ordered = order_classes(names)
+    names = [resolve_class(name) for name in class_names]
+    ordered = order_classes(name for name in names if name not in (BACKGROUND, IGNORED))
     present = set(np.flatnonzero(cv2.calcHist([values], [0], None, [256], [0, 256])).tolist())
     table = np.zeros(256, np.uint8)
-    table[1 : len(names) + 1] = [ordered.index(name) + 1 for name in names]
+    table[1 : len(names) + 1] = [ordered.index(name) + 1 if name in ordered else 0 for name in names]
     if present == {0, WHITE} and count_lesion_classes(ordered) == 1 and _is_mostly_black_around(values):
         table[WHITE], ordered = 1, ordered[:1]
     elif max(present) > len(names):

@@ -12,7 +12,8 @@ from ..clinical.visit_sheet import SheetVisit, grouped, raise_problems
 from ..clinical.visits import Reading
 from ..inference.batch import WORKERS, measure_photos
 from ..inference.predictor import Predictor
-from ..photo.classes import NORMAL_SKIN, normalise_name
+from ..labels.roles import resolve_class
+from ..photo.classes import NORMAL_SKIN
 from ..photo.markers import NO_AREA, find_scale
 from ..photo.read import Photo, fold_name, read_photo
 from ..structures.card import ModelCard
@@ -121,7 +122,7 @@ def read_photos(sheet: Path, visits: Sequence[SheetVisit], options: Measuring) -
 
 
 def _need_skin(subject: str, class_names: Sequence[str], rows: Sequence[Row]) -> None:
-    if NORMAL_SKIN not in map(normalise_name, class_names) and any(row.region for row in rows):
+    if NORMAL_SKIN not in map(resolve_class, class_names) and any(row.region for row in rows):
         raise InputError(
             f"{subject} does not mark normal skin, so it cannot give a share of skin. Use one with a "
             f"{NORMAL_SKIN} class, or type area_percent."

@@ -136,6 +136,15 @@ def test_a_map_of_lesions_alone_gives_no_share(pasi, written, lesion):
     assert "Pass --classes" in pasi(sheet_text(more="map.png"))
 
 
+def test_a_ruler_is_no_lesion_and_skin_may_have_another_name(pasi):
+    labels = label_map()
+    labels[60:110, 10:110] = 3
+    Image.fromarray(labels).save("map.png")
+    for first in ([], ["Background"]):
+        classes = [*first, "plaque", "Healthy skin", "ruler"]
+        assert pasi(sheet_text(more="map.png"), "--classes", *classes)[1]["bsa"] == 0.4 * 8
+
+
 def test_a_zip_file_needs_no_model(pasi, tmp_path):
     def zipped(*options, photo="images/a.png", more="labels/a.png,model,"):
         with zipfile.ZipFile("saved.zip", "w") as archive:
