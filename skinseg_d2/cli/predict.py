@@ -6,6 +6,7 @@ from pathlib import Path
 from ..inference.predictor import Predictor
 from ..report.predict import REPORT, predict_photos
 from ..utils.notes import some
+from ..utils.order import natural_key
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -76,7 +77,9 @@ def run(args: argparse.Namespace) -> int:
     print(f"{ok} measured, {review} to review, {failed} failed. Open {args.out / REPORT}")
     if review:
         print("Where the outlines of a photo to review are right, run this again with --accept NAME.")
-    if (args.marker_mm or args.scales) and (lacking := [one.name for one in results if one.no_area]):
+    if (args.marker_mm or args.scales) and (
+        lacking := sorted((one.name for one in results if one.no_area), key=natural_key)
+    ):
         print(f"No area for {some(lacking, 5)}. The report says why.")
     if args.export_labels and (ok or review):
         ranked = sorted((one for one in results if not one.error), key=lambda one: one.urgency)

@@ -18,8 +18,6 @@ T = TypeVar("T")
 
 # Each holds a full-size label map, so this bounds memory too.
 WORKERS = min((os.cpu_count() or 1) + 1, 3)
-# Enough for overlays, and met by a 12-megapixel JPEG decoded at a quarter of its size.
-LEAST_DECODED = (540, 540)
 
 
 def measure_photos(
@@ -32,7 +30,7 @@ def measure_photos(
 
     def work(index: int) -> T | InputError:
         try:
-            photo = predictor.read(paths[index], at_least=LEAST_DECODED)
+            photo = predictor.read(paths[index])
             return finish(
                 index, photo, predictor(photo, pixels_per_mm=(pixels_per_mm or {}).get(paths[index]))
             )

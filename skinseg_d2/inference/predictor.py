@@ -20,6 +20,10 @@ from .onnx_network import SUFFIX, OnnxNetwork
 if TYPE_CHECKING:
     from ..runs.network import TorchNetwork
 
+# This is enough for overlays, and met by a 12-megapixel JPEG decoded at a quarter of its size. Every caller
+# decodes alike, so that a photo has the same figures in Python and in the commands.
+LEAST_DECODED = (540, 540)
+
 
 class Predictor:
     """`Predictor(model)(photo)` measures a photo given as a path or an RGB uint8 (H, W, 3) array.
@@ -55,7 +59,7 @@ class Predictor:
     def segment(self, photo: Photo) -> Segmentation:
         return measure(photo, self.card, self.network)
 
-    def read(self, path: Path, at_least: Size = (0, 0)) -> Photo:
+    def read(self, path: Path, at_least: Size = LEAST_DECODED) -> Photo:
         return self.card.framing.read(path, at_least)
 
     def find(self, photo: Photo) -> Findings:

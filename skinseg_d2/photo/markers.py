@@ -96,6 +96,8 @@ def _detect(grey: np.ndarray) -> list[np.ndarray]:
     settings = cv2.aruco.DetectorParameters()
     # Blur spoils the rims of the cells, so only their middles are read.
     settings.perspectiveRemovePixelPerCell, settings.perspectiveRemoveIgnoredMarginPerCell = 8, 0.3
+    # By default a marker is grouped with its card's outline, and lost with it near the edge of the frame.
+    settings.minMarkerDistanceRate = 0.05
     detector = cv2.aruco.ArucoDetector(dictionary(), settings)
     small = shrink(grey, SEARCHED_SIDE)
     # A phone's front camera mirrors the pattern.

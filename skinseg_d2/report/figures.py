@@ -50,7 +50,7 @@ def photo_figures(class_names: Sequence[str], graded: Collection[int], scaled: b
     if scaled:
         figures += [
             Figure("lesion_cm2", "Area", lambda found: found.lesion_cm2, 4, cm2, leading=True),
-            Figure("largest_lesion_cm2", "Largest", _largest_cm2, 4, cm2),
+            Figure("largest_lesion_cm2", "Largest lesion", _largest_cm2, 4, cm2),
         ]
     if graded:
         figures += [
@@ -69,12 +69,13 @@ def photo_figures(class_names: Sequence[str], graded: Collection[int], scaled: b
             Figure(f"count_{name}", name.replace("_", " ").capitalize(), partial(_count, {index}))
             for index, name in enumerate(lesion_names)
         ]
+    total, largest, middle = [None] * 3 if scaled else ["All lesions", "Largest lesion", "Median lesion"]
     always = partial(Figure, withheld_for_review=False)
     return [
         *figures,
-        Figure("lesion_pixels", "All lesions", lambda found: found.lesion_pixels, shown=pixels),
-        Figure("largest_lesion_pixels", "Largest lesion", partial(_of_areas, max), shown=pixels),
-        Figure("median_lesion_pixels", "Median lesion", partial(_of_areas, median), 1, pixels),
+        Figure("lesion_pixels", total, lambda found: found.lesion_pixels, shown=pixels),
+        Figure("largest_lesion_pixels", largest, partial(_of_areas, max), shown=pixels),
+        Figure("median_lesion_pixels", middle, partial(_of_areas, median), 1, pixels),
         always(
             "certainty", "Certainty", lambda found: float(found.certainty), 3, partial(figure, digits=2), True
         ),
@@ -92,5 +93,8 @@ def _of_areas(statistic: Callable[[list[int]], float], found: Segmentation) -> f
 
 
 def _largest_cm2(found: Segmentation) -> float | None:
-    areas = [size.area_cm2 for size in found.lesion_sizes if size]
-    return max(areas) if areas and len(areas) == len(found.lesions) else None
+    """It is unknown if the lesion with the most pixels lies too far from the marker."""
+    sizes = found.lesion_sizes
+    if sizes and sizes[max(range(len(sizes)), key=lambda index: found.lesion_masks[index].area)]:
+        return max(size.area_cm2 for size in sizes if size)
+    return None

@@ -30,7 +30,9 @@ class Preview:
         # One set of samples for classes and lesions alike, so that their outlines coincide.
         rows = (2 * np.arange(height) + 1) * found.labels.shape[0] // (2 * height)
         columns = (2 * np.arange(width) + 1) * found.labels.shape[1] // (2 * width)
-        labels = found.labels[rows].take(columns, axis=1)
+        labels = (
+            found.labels if found.labels.shape == (height, width) else found.labels[rows].take(columns, 1)
+        )
         outlines = {name: _path(labels == label) for label, name in enumerate(found.class_names, 1)}
         lesions = []
         for mask in found.lesion_masks:

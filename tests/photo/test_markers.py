@@ -11,7 +11,7 @@ from PIL import Image
 
 from skinseg_d2.bench.markers import Scene, area_error, random_scene
 from skinseg_d2.cli import main
-from skinseg_d2.photo.markers import RULES, find_scale
+from skinseg_d2.photo.markers import RULES, dictionary, find_scale
 from skinseg_d2.photo.masks import BoxMask
 from skinseg_d2.photo.read import Photo, read_photo
 from skinseg_d2.photo.scale import Scale, project
@@ -60,6 +60,12 @@ def test_a_doubtful_marker_gives_a_reason_and_no_area(changes, fault):
     found = Segmentation(lesion.astype(np.uint8), [], CLASSES).scaled(scale_of(pixels))
     assert (found.no_area, found.lesion_cm2 is None) == (fault, fault is not None)
     assert len(found.scale.cards) == len(scene.markers)
+
+
+def test_a_card_on_a_dark_ground_near_the_frames_edge_is_found():
+    grey = np.full((480, 720), 60, np.uint8)
+    grey[4:124, 4:124] = np.pad(dictionary().generateImageMarker(1, 90), 15, constant_values=255)
+    assert scale_of(np.dstack([grey] * 3)).pixels_per_mm() == pytest.approx(3, rel=0.005)
 
 
 def test_the_marker_is_neither_skin_nor_lesion_and_reaches_only_so_far():

@@ -29,7 +29,7 @@ class ColourPredictor(Predictor):
     def sharing_cores(self, threads):
         return nullcontext()
 
-    def read(self, path, at_least=None):
+    def read(self, path, at_least=(540, 540)):
         return read_photo(path, at_least)
 
     def segment(self, photo):
