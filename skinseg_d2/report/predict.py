@@ -58,7 +58,7 @@ def predict_photos(
             folder.results = {}
         elif difference := folder.difference(settings):
             raise InputError(
-                f"{out} holds results {difference}, and these would not match them. Choose another --out, "
+                f"{out} holds results {difference}, so nothing can be added. Choose another --out, "
                 "or add --afresh to delete them."
             )
         gone = _failures_gone(folder, inputs, photos)
