@@ -1,4 +1,4 @@
-"""Whether `skinseg data` grows linearly in time, and stays small in memory."""
+"""This measures whether `skinseg data` grows linearly in time, and stays small in memory."""
 
 import json
 import sys
@@ -64,7 +64,7 @@ def _run_commands(folder: Path, photos: int) -> dict[str, ProcessCost]:
 
 
 def _write_labelme(folder: Path, photos: int) -> None:
-    """Blotchy pictures, no two alike, each with round 32-point polygons."""
+    """The pictures are blotchy, no two alike, each with round 32-point polygons."""
     folder.mkdir()
     rng = np.random.default_rng(0)
     for number in range(photos):

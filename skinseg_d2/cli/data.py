@@ -1,23 +1,36 @@
+"""`skinseg data` checks, converts, splits, merges and cuts datasets."""
+
 import argparse
 import json
 import re
 import sys
+import tempfile
+from collections import Counter
 from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from dataclasses import fields
 from functools import partial
 from pathlib import Path
 
+from ..labels.archive import unpacked
+from ..labels.check import inspect_truth
 from ..labels.dataset import CocoDataset
+from ..labels.drafts import Rules
+from ..labels.groups import names_patient
+from ..labels.importing import FORMATS
 from ..labels.orientation import LABEL_FRAMES
 from ..labels.sources import pool, read_splits
-from ..labels.tools.convert import FORMATS, convert
+from ..labels.tools.convert import convert
 from ..labels.tools.cut import Planner, crop_boxes, cut_dataset, tile_boxes
+from ..labels.tools.merge import MergeOptions, merge, read_new
 from ..labels.tools.split import group_photos, hold_out, k_folds, with_waiting
-from ..labels.tools.survey import survey, survey_text
+from ..labels.tools.survey import count_photos, count_text, survey, survey_text
 from ..labels.write import check_destination, copy_photo, own_folder, write_dataset, write_labels
+from ..photo.classes import normalise_name
 from ..utils.errors import InputError
-from ..utils.notes import Notes
+from ..utils.notes import Notes, some
 
-DATASET = "a COCO file or a dataset folder"
+DATASET = "a COCO file, a dataset folder or a zip of one"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -30,7 +43,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         command.set_defaults(action=action)
         if name == "convert":
             command.add_argument("format", choices=FORMATS)
-        source = "the folder of label files, or the one file" if name == "convert" else DATASET
+        source = "the export: a folder, a zip or one file" if name == "convert" else DATASET
         command.add_argument("path", type=Path, metavar="PATH", help=source)
         if name != "check":
             command.add_argument(
@@ -51,9 +64,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--json", action="store_true", help="print the report as JSON")
     add("--sheet", type=Path, metavar="FILE", help="default: output/check/<name>.jpg")
 
-    add = add_action("convert", _convert, "turn other label formats into a dataset folder").add_argument
-    add("--classes", nargs="+", default=[], metavar="NAME", help="masks: 1, 2… or 255=NAME; yolo: 0, 1…")
-    add("--missing-is-clear", action="store_true", help="keep photos with no label file, as lesion-free")
+    command = add_action("convert", _convert, "turn other label formats into a dataset folder")
+    command.add_argument(
+        "--classes", nargs="+", default=[], metavar="NAME", help="masks: 1, 2… or 255=NAME; yolo: 0, 1…"
+    )
+    _add_rules(command)
 
     command = add_action("split", _split, "make train, val and test sets that keep each patient on one side")
     add = command.add_argument
@@ -61,9 +76,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--repeats", type=_whole(1, 100), metavar="N", help="this many hold-outs")
     add("--folds", type=_whole(3, 100), metavar="K", help="k-fold cross-validation instead of a hold-out")
     add("--seed", type=int, default=0)
+    _add_patients(command)
+
+    command = add_action("merge", _merge, "add reviewed photos to a dataset, each patient in their own split")
+    add = command.add_argument
+    add(
+        "new",
+        type=Path,
+        metavar="NEW",
+        help="LabelMe files, or a COCO, CVAT or Label Studio export, or a zip",
+    )
+    add("--new-patients", action="store_true", help="photos that name no patient are of new ones")
+    add("--replace", action="store_true", help="let new labels replace a person's earlier ones")
     add = command.add_mutually_exclusive_group().add_argument
-    add("--groups", type=Path, metavar="CSV", help="a table with the columns file and patient")
-    add("--group-pattern", metavar="REGEX", help="finds the patient in a file name, such as '^([^_]+)_'")
+    add("--model-labels", type=Path, metavar="FILE", help="the model's COCO file: what differs is reviewed")
+    add("--reviewed", action="store_true", help="a person has labelled or checked every photo")
+    _add_patients(command)
+    _add_rules(command)
 
     add = add_action("tile", _tile, "cut photos into a grid of tiles").add_argument
     add("--size", type=_size, default="640x480", metavar="WxH", help="default: %(default)s")
@@ -77,11 +106,36 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--seed", type=int, default=0)
 
 
+def _add_patients(command: argparse.ArgumentParser) -> None:
+    add = command.add_mutually_exclusive_group().add_argument
+    add("--groups", type=Path, metavar="CSV", help="a table with the columns file and patient")
+    add("--group-pattern", metavar="REGEX", help="finds the patient in a file name, such as '^([^_]+)_'")
+
+
+def _add_rules(command: argparse.ArgumentParser) -> None:
+    add = partial(command.add_argument, nargs="+", default=[], action="extend")
+    add("--rename", type=_renaming, metavar="OLD=NEW", help="NEW may be normal_skin, ignore or background")
+    add("--drop", metavar="NAME", help="leave out these classes' labels")
+    command.add_argument("--point-diameter", type=_whole(1, 2000), metavar="PIXELS", help="of a point's disc")
+    command.add_argument("--patient-prefix", default="", metavar="CLINIC", help="goes before patients' names")
+    blank = partial(command.add_mutually_exclusive_group().add_argument, dest="blank", action="store_const")
+    blank("--missing-is-clear", const="clear", help="photos without labels show no lesion")
+    blank("--missing-is-unlabelled", const="unlabelled", help="nobody has labelled them yet")
+
+
 def run(args: argparse.Namespace) -> int:
-    for path in (args.path, args.images):
+    sources = {key: path for key in ("path", "new", "images") if (path := getattr(args, key, None))}
+    for path in (*sources.values(), getattr(args, "groups", None), getattr(args, "model_labels", None)):
         if path is not None and not path.exists():
             raise InputError(f"{path}: no such file or folder. Check the path.")
-    return args.action(args)
+    if getattr(args, "out", None):
+        check_destination(args.out, sources.values())
+    elif args.action is _split and args.path.suffix.lower() == ".zip":
+        raise InputError(f"{args.path} is a zip, which stays as it is. Give --out a new folder.")
+    with ExitStack() as stack:
+        for key, path in sources.items():
+            setattr(args, key, stack.enter_context(unpacked(path)))
+        return args.action(args)
 
 
 def _check(args: argparse.Namespace) -> int:
@@ -95,8 +149,26 @@ def _check(args: argparse.Namespace) -> int:
 
 
 def _convert(args: argparse.Namespace) -> int:
-    options = args.images, args.classes, args.label_frame, args.missing_is_clear
+    options = args.images, args.classes, _rules(args), args.patient_prefix
     return _show(args.out, convert(args.format, args.path, args.out, *options))
+
+
+def _merge(args: argparse.Namespace) -> int:
+    notes = Notes()
+    options = MergeOptions(**{option.name: getattr(args, option.name) for option in fields(MergeOptions)})
+    splits = read_splits(args.path, None, args.label_frame, notes)
+    with tempfile.TemporaryDirectory() as scratch:
+        new = read_new(args.new, args.images, _rules(args), options, Path(scratch), notes)
+        splits, fates = merge(splits, new, options, notes)
+        write_dataset(args.out, splits, copy_photo)
+    for fate, count in fates.items():
+        _print(f"{count:,} photo(s): {fate}")
+    return _show(args.out, splits)
+
+
+def _rules(args: argparse.Namespace) -> Rules:
+    renames = dict(args.rename) | {normalise_name(name): "" for name in args.drop}
+    return Rules(args.label_frame, renames, args.point_diameter, args.blank)
 
 
 def _split(args: argparse.Namespace) -> int:
@@ -115,6 +187,13 @@ def _split(args: argparse.Namespace) -> int:
         write_dataset(folder, splits, copy_photo)
     else:
         write_labels(folder, splits)
+    sizes = Counter(photo.group for photo in dataset.photos if names_patient(photo))
+    if sizes:
+        _print(
+            f"Patients, with their photos: {some([f'{name} ({n})' for name, n in sorted(sizes.items())], 60)}"
+        )
+    inspect_truth({name: data for name, data in splits.items() if name.endswith("val")}, notes := Notes())
+    notes.report()
     return _show(folder, splits)
 
 
@@ -132,17 +211,14 @@ def _cut(args: argparse.Namespace, plan: Planner, skip_empty: bool) -> int:
 
 
 def _read(args: argparse.Namespace, notes: Notes) -> dict[str, CocoDataset]:
-    if args.out:
-        check_destination(args.out, [args.path, args.images])
     return read_splits(args.path, args.images, args.label_frame, notes)
 
 
 def _show(folder: Path, splits: Mapping[str, CocoDataset]) -> int:
     for name, dataset in splits.items():
-        groups = len({photo.group for photo in dataset.photos})
         labels = sum(len(photo.annotations) for photo in dataset.photos)
         _print(
-            f"{folder / name}.json: {len(dataset.photos):,} photos in {groups:,} groups, {labels:,} labels; "
+            f"{folder / name}.json: {count_text(count_photos(dataset.photos))}, {labels:,} labels; "
             f"dataset name {folder.resolve().name}_{name}"
         )
     return 0
@@ -161,6 +237,13 @@ def _whole(low: int, high: int) -> Callable[[str], int]:
         return int(text)
 
     return parse
+
+
+def _renaming(text: str) -> tuple[str, str]:
+    old, _, new = text.partition("=")
+    if not old.strip() or not new.strip():
+        raise argparse.ArgumentTypeError("give a pair such as plaque=psoriasis")
+    return normalise_name(old), new
 
 
 def _size(text: str) -> tuple[int, int]:

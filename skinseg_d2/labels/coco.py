@@ -48,7 +48,7 @@ def read_coco(json_file: Path, image_root: Path | None, rules: Rules | str, note
     """The dataset is what can be read of the file, with the rest in `notes`. `rules` may be a label frame."""
     coco = read_json(json_file)
     json_objects(json_file, coco, "images")
-    folder = PhotoFolder(image_root or default_image_root(json_file))
+    folder = PhotoFolder(default_image_root(json_file, image_root))
     return _read_document(json_file, coco, folder, Rules(rules) if isinstance(rules, str) else rules, notes)
 
 
@@ -84,11 +84,17 @@ def _read_document(source: Path, coco: dict, folder: PhotoFolder, rules: Rules, 
     is_label_studio = info.get("contributor") == "Label Studio"
     is_export = is_label_studio or _is_export(source, images)
     by_model = str(info.get("description")).startswith("Model-labelled")
+    blanks = [draft for draft in found.values() if not (draft.labels or draft.status or draft.frame)]
+    if rules.is_import and not (is_export or by_model or rules.blank) and 2 * len(blanks) >= len(found) > 0:
+        notes.problems.append(
+            f"{source}: {len(blanks)} of {len(found)} photos have no labels. Give --missing-is-clear if they "
+            "were looked at and show no lesion, or else --missing-is-unlabelled."
+        )
     for key, draft in found.items():
         if is_label_studio:
             # It keeps percentages of the upright photo, and on export multiplies them by the raw size.
             draft.usually_upright, draft.canvas = True, draft.stated_size
-        if is_export and not draft.frame:
+        if (is_export or rules.blank) and not draft.frame:
             draft.blank = None
         if draft.status is None and (by_model or all(is_scored.get(key, [False]))):
             draft.status = "model-labelled"

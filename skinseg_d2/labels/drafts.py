@@ -26,15 +26,19 @@ class Rules:
     """These are the user's choices for reading labels.
 
     `renames` maps a class in its normal spelling to another name, or to "" to drop it. `blank` is the status
-    of a photo without labels, where its file does not say.
+    of a photo without labels, where its file does not say. `is_import` says that the user can be asked.
+    `met` gathers the names that were read, so that a misspelt rename can be found.
     """
 
     label_frame: str = "auto"
     renames: Mapping[str, str] = field(default_factory=dict)
     point_diameter: float | None = None
     blank: Status | None = None
+    is_import: bool = False
+    met: set[str] = field(default_factory=set)
 
     def resolve(self, name: str) -> str:
+        self.met.add(normalise_name(name))
         return resolve_class(self.renames.get(normalise_name(name), name))
 
 
@@ -61,6 +65,7 @@ class Draft:
     source_size: tuple[int, int] | None = None
     cut_from: Fingerprint | None = None
     source_id: int | str | None = None
+    subset: str = ""
 
 
 def build_dataset(
@@ -110,7 +115,7 @@ def build_dataset(
             status = "unlabelled"
         elif any(label != BACKGROUND for label, _ in outlines):
             status = "model-labelled" if status == "model-labelled" else "labelled"
-        elif status is None and (status := rules.blank or draft.blank) is None:
+        elif status is None and (status := draft.blank or rules.blank) is None:
             status = "unlabelled"
             unsure.append(name)
         if status == "unlabelled":

@@ -1,18 +1,34 @@
-"""Finding the photo that a label file means, however its path was spelled."""
+"""The photo that a label file means is found here, however its path was spelled."""
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path, PurePosixPath
+from urllib.parse import unquote
 
 from ..photo.read import find_files, fold_name
 from ..utils.errors import InputError
 from ..utils.notes import some
 
+# Label Studio and other uploaders put a random prefix before a file's name.
+UPLOAD_PREFIX = re.compile(
+    r"(?<![^/])(?:[0-9a-f]{8}(?:-?[0-9a-f]{4}){3}-?[0-9a-f]{12}[-_]+|[0-9a-f]{8}(?:-|__))"
+)
+LABEL_FOLDER = re.compile(r"(?i)(.*[ _-])?(masks?|labels?|annotations?|segmentations?|gt|ground.?truth)")
+
+# A path from another machine, or from a server, says nothing about the folders here.
+_FOREIGN = re.compile(r"/|\.\./|[a-zA-Z][a-zA-Z0-9]*:/")
+
+
+class NoPhotoError(InputError):
+    """No photo fits a name, as opposed to several."""
+
 
 class PhotoFolder:
-    """The photos under `root`."""
+    """A PhotoFolder searches the photos under `root`."""
 
     def __init__(self, root: Path) -> None:
         if not root.is_dir():
@@ -29,24 +45,40 @@ class PhotoFolder:
         return folder
 
     def exclude(self, paths: Iterable[Path]) -> None:
-        """Before any search: these pictures are not photos."""
+        """These pictures are not photos. This comes before any search."""
         self.paths = sorted(set(self.paths) - set(paths))
 
     def find(self, written: str) -> Path:
-        """The photo at the path `written`, or else the one whose path ends the same way."""
-        relative = PurePosixPath(written.replace("\\", "/"))
-        if (path := self.root / relative).is_file():
-            return path
-        return self._match(relative, self._by_name.get(fold_name(relative.name), []))
+        """The photo is at the path `written`, or else it is the one whose path ends the same way."""
+        written = written.replace("\\", "/")
+        with suppress(OSError):  # A URL can be too long for a path.
+            if (path := self.root / written).is_file():
+                return path
+        served = unquote(written.rpartition("?d=")[2].partition("?")[0])
+        for text in (written, served, UPLOAD_PREFIX.sub("", served)):
+            relative = PurePosixPath(text)
+            candidates = self._by_name.get(_key(relative.name), [])
+            with suppress(NoPhotoError):
+                return self._match(relative, candidates)
+            is_stale = _FOREIGN.match(written) or relative.parent.name == "images"
+            if candidates and is_stale and not self._has_sibling(relative, candidates):
+                return self._match(PurePosixPath(relative.name), candidates)
+        return self._match(PurePosixPath(written), [])
 
     def find_stem(self, written: str) -> Path:
-        """The same for a path whose photo suffix is not known, and may or may not be there."""
-        relative = PurePosixPath(written)
-        key = fold_name(relative.name)
-        return self._match(relative, self._by_name.get(key) or self._by_stem.get(key, []))
+        """This is `find` for a label file's path, less its own suffix, and with or without the photo's."""
+        *folders, name = PurePosixPath(written).parts
+        candidates = self._by_name.get(_key(name)) or self._by_stem.get(_key(name), [])
+        for stand_in in (None, "images", ""):
+            parts = [
+                part if stand_in is None or not LABEL_FOLDER.fullmatch(part) else stand_in for part in folders
+            ]
+            with suppress(NoPhotoError):
+                return self._match(PurePosixPath(*parts, name), candidates)
+        return self._match(PurePosixPath(written), [])
 
     def name(self, path: Path) -> str:
-        """A posix name for `path` that stays inside any folder it is joined to."""
+        """The posix name for `path` stays inside any folder that it is joined to."""
         parts = path.relative_to(self.root).parts if path.is_relative_to(self.root) else (path.name,)
         return "/".join(part for part in parts if part != "..")
 
@@ -65,8 +97,13 @@ class PhotoFolder:
     def _index(self, part: str) -> dict[str, list[Path]]:
         index = defaultdict(list)
         for path in self.paths:
-            index[fold_name(getattr(path, part))].append(path)
+            index[_key(getattr(path, part))].append(path)
         return index
+
+    def _has_sibling(self, written: PurePosixPath, candidates: list[Path]) -> bool:
+        """If the written folder is here too, a photo of that name in one beside it is another photo."""
+        name = written.parent.name
+        return bool(name) and any((path.parent.parent / name).is_dir() for path in candidates)
 
     def _match(self, written: PurePosixPath, candidates: list[Path]) -> Path:
         """Exports add or drop leading folders, so one list of folders must be the tail of the other."""
@@ -76,11 +113,20 @@ class PhotoFolder:
             folders = [fold_name(part) for part in reversed(path.relative_to(self.root).parent.parts)]
             shared = min(len(wanted), len(folders))
             if wanted[:shared] == folders[:shared]:
-                matches[shared, len(wanted) == len(folders)].append(path)
+                is_exact = fold_name(path.name).startswith(fold_name(written.name))
+                matches[shared, len(wanted) == len(folders), is_exact].append(path)
         if not matches:
-            raise InputError(f"no photo {written} under {self.root}. Put it there, or remove its labels.")
+            raise NoPhotoError(
+                f"no photo {written} under {self.root}. Put it there, name the photos' folder with --images, "
+                "or remove its labels."
+            )
         best = matches[max(matches)]
         if len(best) > 1:
             names = some([self.name(path) for path in best])
             raise InputError(f"{written} could be any of {names} under {self.root}. Rename all but one.")
         return best[0]
+
+
+def _key(name: str) -> str:
+    """Uploaders turn a name's spaces into underscores."""
+    return fold_name(name).replace(" ", "_")

@@ -1,4 +1,4 @@
-"""Whether labels were drawn on the upright photo or on its raw pixels, which an EXIF tag turns."""
+"""Labels were drawn either on the upright photo or on its raw pixels, which an EXIF tag turns."""
 
 from collections.abc import Sequence
 
@@ -13,7 +13,7 @@ FRAME_REMEDY = (
 
 
 def evident_frame(header: Header, stated_size: tuple[int, int] | None, shapes: Sequence[Shape]) -> str | None:
-    """The frame that one photo's sizes and coordinates prove, if any."""
+    """One photo's sizes and coordinates may prove its frame."""
     if header.size == header.raw_size:
         return None
     fits_upright = all(shape.fits(header.size) for shape in shapes)

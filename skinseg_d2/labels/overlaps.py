@@ -51,10 +51,9 @@ def _cut(labels: Sequence[Label], is_tile: bool) -> list[Label]:
         )
 
     def is_inside(inner: int, outer: int) -> bool:
-        # A tile may show only the part of an uncut skin outline that lies under a lesion.
-        if names[inner] == NORMAL_SKIN and is_tile:
-            return False
-        return bool(covered[inner, outer] >= INSIDE > covered[outer, inner])
+        if names[inner] == NORMAL_SKIN and (is_tile or covered[outer, inner] >= INSIDE):
+            return False  # This is uncut skin under a lesion that fills it, or fills the tile.
+        return bool(covered[inner, outer] >= INSIDE) and areas[inner] < areas[outer]
 
     def wins(first: int, second: int) -> bool:
         if is_inside(first, second) or is_inside(second, first):
@@ -66,7 +65,7 @@ def _cut(labels: Sequence[Label], is_tile: bool) -> list[Label]:
             return first > second
         if NORMAL_SKIN in pair:
             return names[second] == NORMAL_SKIN
-        return areas[first] < areas[second] and covered[second, first] < INSIDE
+        return areas[first] < areas[second]
 
     holes: list[list[dict]] = [[] for _ in labels]
     for first, second in np.argwhere(covered).tolist():

@@ -12,13 +12,10 @@ from ..utils.notes import Notes, some
 from ..utils.tables import read_table
 from .dataset import LabelledPhoto
 from .groups import names_patient, patient_key
+from .locate import UPLOAD_PREFIX
 
 CSV_COLUMNS = {"file": ("file_name", "photo", "image"), "group": ("patient", "patient_id", "subject")}
 
-# Label Studio and other uploaders put a random prefix before a file's name.
-_UPLOAD_PREFIX = re.compile(
-    r"(?<![^/])(?:[0-9a-f]{8}(?:-?[0-9a-f]{4}){3}-?[0-9a-f]{12}[-_]+|[0-9a-f]{8}(?:-|__))"
-)
 # Cameras name files P1010001, which is too long for this.
 _PATIENT = re.compile(
     r"(?<![^\W_])(?:(?:p|pt|pat|pid|subj?|case)[ _-]?\d{2,5}|(?:patient|subject|mrn)[ _-]?\d+)(?![^\W_])",
@@ -50,10 +47,10 @@ def name_patients(
 
 def _without_upload_prefixes(names: list[str]) -> list[str]:
     """A prefix that repeats, or that never has a letter, is an id or a date and stays."""
-    prefixes = [match[0] for name in names if (match := _UPLOAD_PREFIX.search(name))]
+    prefixes = [match[0] for name in names if (match := UPLOAD_PREFIX.search(name))]
     if len(set(prefixes)) < len(prefixes) or not re.search("[a-f]", "".join(prefixes)):
         return names
-    return [_UPLOAD_PREFIX.sub("", name, 1) for name in names]
+    return [UPLOAD_PREFIX.sub("", name, 1) for name in names]
 
 
 def _from_pattern(photos: Sequence[LabelledPhoto], names: list[str], pattern: str) -> list[str]:

@@ -64,8 +64,27 @@ def without(rle: dict, holes: Sequence[dict]) -> dict:
     """The RLE loses the pixels of the `holes`."""
     if not holes:
         return rle
-    outside = compress_runs(np.append(0, rle_runs(union(holes))), tuple(rle["size"]))
-    return with_text_counts(coco_mask.merge([rle, outside], intersect=True))
+    return with_text_counts(coco_mask.merge([rle, inverted(union(holes))], intersect=True))
+
+
+def inverted(rle: dict) -> dict:
+    runs = rle_runs(rle)
+    return compress_runs(np.append(0, runs) if runs[0] else runs[1:], tuple(rle["size"]))
+
+
+def joined(pieces: Sequence[Shape], size: tuple[int, int]) -> Shape:
+    return pieces[0] if len(pieces) == 1 else Shape(rle=union([piece.rasterise(size) for piece in pieces]))
+
+
+def mask_shape(mask: BoxMask, size: tuple[int, int]) -> Shape:
+    return Shape(rle=encode_rle(mask.within((0, 0, size[1], size[0])), size))
+
+
+def ellipse_shape(x: float, y: float, across: float, down: float, degrees: float) -> Shape:
+    """The half axes are `across` and `down` before a clockwise turn."""
+    circle = np.reshape(circle_points(0, 0, 100), (-1, 2)) / 100
+    points = circle @ (across, 1j * down) * np.exp(1j * np.radians(degrees)) + x + 1j * y
+    return parse_shape(points.view(np.float64).tolist())
 
 
 def box_shape(x: float, y: float, width: float, height: float) -> Shape:

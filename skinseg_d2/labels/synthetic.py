@@ -1,4 +1,4 @@
-"""Drawn pictures of skin with exact labels, for the demo, the tests and the benchmarks."""
+"""Pictures of skin are drawn here with exact labels, for the demo, the tests and the benchmarks."""
 
 import zlib
 from collections.abc import Mapping

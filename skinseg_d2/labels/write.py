@@ -1,4 +1,4 @@
-"""Writing dataset folders: new, whole or not at all, and without the photos' metadata."""
+"""Dataset folders are written new, whole or not at all, and without the photos' metadata."""
 
 import re
 import shutil
@@ -35,7 +35,7 @@ def check_destination(out: Path, sources: Iterable[Path | None]) -> None:
 
 
 def own_folder(source: Path, dataset: CocoDataset) -> Path:
-    """The source's folder, if COCO files written into it would find their photos."""
+    """This is the source's folder, if COCO files written into it would find their photos."""
     folder = source if source.is_dir() else source.parent
     if any(photo.path != folder.absolute() / "images" / photo.name for photo in dataset.photos):
         raise InputError(f"The photos of {source} are not in {folder / 'images'}. Give --out a new folder.")
@@ -43,7 +43,7 @@ def own_folder(source: Path, dataset: CocoDataset) -> Path:
 
 
 def write_labels(folder: Path, splits: Mapping[str, CocoDataset]) -> None:
-    """One COCO file a split, none of which may exist."""
+    """Each split gets one COCO file, which must not exist yet."""
     files = [folder / f"{name}.json" for name in splits]
     if existing := [str(file) for file in files if file.exists()]:
         raise InputError(
@@ -58,7 +58,7 @@ def write_dataset(
     splits: dict[str, CocoDataset],
     write_photo: Callable[[LabelledPhoto, Path], list[LabelledPhoto]],
 ) -> dict[str, CocoDataset]:
-    """The new dataset at `out`, in which `write_photo(photo, images folder)` stands for each photo.
+    """In the new dataset at `out`, `write_photo(photo, images folder)` stands for each photo.
 
     The photos that it is given differ in more than their suffixes, so it can choose its own.
     """
@@ -104,7 +104,7 @@ def save_pixels(path: Path, pixels: np.ndarray) -> None:
 
 
 def _strip_jpeg(data: bytes, orientation: int) -> bytes:
-    """Without EXIF, XMP, comments or anything after the first picture, any of which may hold a location."""
+    """EXIF, XMP, comments and anything after the first picture go, since each may hold a location."""
     kept = [data[:2]]
     if orientation != 1:
         exif = Image.Exif()
@@ -123,7 +123,7 @@ def _strip_jpeg(data: bytes, orientation: int) -> bytes:
 
 @contextmanager
 def _new_folder(out: Path) -> Iterator[Path]:
-    """A hidden folder that becomes `out` when the block ends well."""
+    """A hidden folder becomes `out` when the block ends well."""
     out = out.resolve()
     out.parent.mkdir(parents=True, exist_ok=True)
     staging = Path(tempfile.mkdtemp(prefix=f".{out.name}.", suffix=".partial", dir=out.parent))

@@ -1,4 +1,4 @@
-"""Class names. Every class is a lesion except normal skin, which comes last."""
+"""Once labels are read, every class is a lesion except normal skin, which comes last."""
 
 import re
 import unicodedata
@@ -13,7 +13,7 @@ def normalise_name(name: str) -> str:
 
 
 def order_classes(names: Iterable[str]) -> tuple[str, ...]:
-    """The distinct names in their given order, with normal skin moved to the end."""
+    """The distinct names keep their order, with normal skin moved to the end."""
     return tuple(sorted(dict.fromkeys(names), key=lambda name: name == NORMAL_SKIN))
 
 

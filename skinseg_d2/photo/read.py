@@ -1,4 +1,4 @@
-"""The one reader of photos: upright sRGB whatever the file holds. Sizes are (height, width)."""
+"""This one reader of photos gives upright sRGB whatever the file holds. Sizes are (height, width)."""
 
 import io
 import os
@@ -17,12 +17,13 @@ from pi_heif import register_heif_opener
 from PIL import ExifTags, Image, ImageCms, UnidentifiedImageError
 
 from ..utils.errors import InputError
+from .containers import UNREADABLE_SUFFIXES, is_bare_dicom, refuse_container, refuse_partial
 
 MAX_PIXELS = 200_000_000
-FORMATS = ("JPEG", "PNG", "WEBP", "HEIF", "AVIF", "TIFF", "BMP")
+FORMATS = ("JPEG", "PNG", "WEBP", "HEIF", "AVIF", "TIFF", "BMP", "GIF", "JPEG2000")
 SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".webp"}
-    | {".heic", ".heif", ".hif", ".avif", ".tif", ".tiff", ".bmp"}
+    | {".heic", ".heif", ".hif", ".avif", ".tif", ".tiff", ".bmp", ".gif", ".jp2", ".j2k", ".jpf", ".jpx"}
 )
 SYSTEM_NAMES = frozenset({"__macosx", "@eadir", "$recycle.bin", "thumbs.db", "desktop.ini"})
 
@@ -45,21 +46,21 @@ warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 @dataclass(frozen=True, eq=False)
 class Photo:
-    """Upright sRGB `pixels`, uint8 (h, w, 3), which may be smaller than the photo's full `size`."""
+    """A photo has upright sRGB `pixels`, uint8 (h, w, 3), which may be fewer than its full `size`."""
 
     pixels: np.ndarray
     size: tuple[int, int]
     path: Path | None = None
 
     def covering(self, size: tuple[int, int]) -> "Photo":
-        """This photo with at least `size` pixels, or with all that it has. It is decoded again if need be."""
+        """The photo is decoded again if need be, to have at least `size` pixels or all that there are."""
         wanted = np.minimum(size, self.size)
         return read_photo(self.path, size) if self.path and (wanted > self.pixels.shape[:2]).any() else self
 
 
 @dataclass(frozen=True)
 class Header:
-    """The size of the pixels as they are stored, their EXIF orientation (1–8) and Pillow's format name."""
+    """A header has the size of the stored pixels, their EXIF orientation (1–8) and Pillow's format name."""
 
     raw_size: tuple[int, int]
     orientation: int
@@ -84,7 +85,7 @@ def read_header(path: Path) -> Header:
 
 
 def photo_size(path: Path) -> tuple[int, int]:
-    """The upright size, without decoding the photo."""
+    """The upright size is read without decoding the photo."""
     return read_header(path).size
 
 
@@ -100,11 +101,13 @@ def read_photo(path: Path, at_least: tuple[int, int] | None = None) -> Photo:
 
 @contextmanager
 def open_image(path: Path) -> Iterator[tuple[Image.Image, Header]]:
-    """The undecoded image. Whatever goes wrong in decoding it within the block becomes an InputError."""
+    """The image is not yet decoded. Whatever goes wrong in decoding it in the block becomes an InputError."""
+    refuse_container(path)
     try:
         with Image.open(path, formats=FORMATS) as image:
             if image.width * image.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
+            refuse_partial(path, image)
             yield image, Header((image.height, image.width), _orientation(image), image.format or "")
     except InputError:
         raise
@@ -153,7 +156,7 @@ def _to_srgb(image: Image.Image) -> Image.Image:
 
 @lru_cache(maxsize=16)
 def _srgb_transform(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
-    """None where the profile changes nothing, or is unusable, which viewers also take as sRGB."""
+    """There is none where the profile changes nothing, or is unusable, which viewers also take as sRGB."""
     try:
         transform = ImageCms.buildTransform(io.BytesIO(profile), ImageCms.createProfile("sRGB"), mode, "RGB")
     except ImageCms.PyCMSError:
@@ -166,12 +169,12 @@ def _srgb_transform(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | N
 
 
 def fold_name(name: str) -> str:
-    """Equal for names that a case-blind or accent-normalising file system takes as one."""
+    """The result is equal for names that a case-blind or accent-normalising file system takes as one."""
     return unicodedata.normalize("NFC", name).casefold()
 
 
 def find_files(folder: Path, suffixes: Iterable[str] = SUFFIXES) -> list[Path]:
-    """The sorted files under `folder` with one of the lower-case `suffixes`, without system files."""
+    """The files under `folder` with one of the lower-case `suffixes` are sorted, without system files."""
 
     def visible(names: list[str]) -> list[str]:
         return sorted(name for name in names if name[0] != "." and name.lower() not in SYSTEM_NAMES)
@@ -193,11 +196,11 @@ def find_files(folder: Path, suffixes: Iterable[str] = SUFFIXES) -> list[Path]:
 
 
 def find_photos(paths: Iterable[Path]) -> list[tuple[Path, str]]:
-    """Each photo in these files and folders once, with a relative name that no other shares."""
+    """Each photo in these files and folders is listed once, with a relative name that no other shares."""
     found: dict[Path, tuple[Path, str]] = {}
     for path in map(Path, paths):
         if path.is_dir():
-            entries = [(file, file.relative_to(path).as_posix()) for file in find_files(path)]
+            entries = [(file, file.relative_to(path).as_posix()) for file in _photo_files(path)]
         elif path.exists():
             is_system = path.name.startswith(("._", ".DS_Store")) or path.name.lower() in SYSTEM_NAMES
             entries = [] if is_system else [(path, path.name)]
@@ -209,8 +212,18 @@ def find_photos(paths: Iterable[Path]) -> list[tuple[Path, str]]:
     return list(zip([file for file, _ in photos], unique_names([name for _, name in photos]), strict=True))
 
 
+def _photo_files(folder: Path) -> list[Path]:
+    """Those that cannot be read are listed too, so that each gets a message."""
+    endings = tuple(SUFFIXES | UNREADABLE_SUFFIXES)
+    return [
+        file
+        for file in find_files(folder, [""])
+        if file.name.lower().endswith(endings) or is_bare_dicom(file)
+    ]
+
+
 def unique_names(names: list[str]) -> list[str]:
-    """The relative posix `names`, with `~2`, `~3`… before the suffix of any that repeats an earlier one."""
+    """A relative posix name that repeats an earlier one gets `~2`, `~3`… before its suffix."""
     taken = {fold_name(name) for name in names}
     numbers: dict[str, Iterator[int]] = {}
     unique = []

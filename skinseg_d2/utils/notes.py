@@ -1,4 +1,4 @@
-"""Gathering what is wrong with the data, so that one run reports all of it."""
+"""What is wrong with the data is gathered here, so that one run reports all of it."""
 
 import logging
 from collections.abc import Iterator, Sequence
@@ -14,7 +14,7 @@ logger = logging.getLogger(__name__)
 
 @dataclass
 class Notes:
-    """`problems` stop the work; `warnings` do not."""
+    """The `problems` stop the work; `warnings` do not."""
 
     problems: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
@@ -51,5 +51,5 @@ class Notes:
 
 
 def some(names: Sequence[str], limit: int = 10) -> str:
-    """The first few names, and how many more there are."""
+    """The text has the first few names, and how many more there are."""
     return ", ".join(names[:limit]) + (f" and {len(names) - limit} more" if len(names) > limit else "")

@@ -1,4 +1,4 @@
-"""Working through many photos on a few threads, since decoding and encoding release the GIL."""
+"""Many photos are worked through on a few threads, since decoding and encoding release the GIL."""
 
 import os
 from collections.abc import Callable, Sequence
@@ -19,7 +19,7 @@ Result = TypeVar("Result")
 def map_photos(
     work: Callable[[Item], Result], items: Sequence[Item], notes: Notes, activity: str
 ) -> list[tuple[Item, Result]]:
-    """Each item with its result, in order. Those that raise InputError go to `notes` instead."""
+    """Each item comes with its result, in order. Those that raise InputError go to `notes` instead."""
     results = []
     executor = ThreadPoolExecutor(THREADS)
     try:

@@ -7,6 +7,7 @@ from PIL import Image
 
 from skinseg_d2.cli import main
 from skinseg_d2.labels.coco import load_coco
+from skinseg_d2.photo.rle import decode_rle
 from skinseg_d2.structures.segmentation import paint_labels
 
 
@@ -71,6 +72,17 @@ class Lab:
             photo.name: paint_labels(photo.regions(dataset.class_names), photo.size)
             for photo in dataset.photos
         }
+
+    def summary(self, json_file):
+        """Each photo's status, and the pixels of each class in its label map."""
+        dataset = load_coco(self.root / json_file)
+        found = {}
+        for photo in dataset.photos:
+            labels = paint_labels(photo.regions(dataset.class_names), photo.size)
+            pixels = {name: (labels == label).sum() for label, name in enumerate(dataset.class_names, 1)}
+            pixels["ignored"] = decode_rle(photo.ignored).area if photo.ignored else 0
+            found[photo.name] = photo.status, {name: count for name, count in pixels.items() if count}
+        return found
 
     def run(self, *words, code=0):
         """Everything that the command printed."""

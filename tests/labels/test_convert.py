@@ -54,9 +54,9 @@ def test_labelme_shapes(lab, caplog):
     assert [mask.area for _, mask in found] == [375, 200, pytest.approx(314, abs=8), 4]
     assert [mask.box for _, mask in found[2:]] == [(30, 30, 50, 50), (70, 50, 74, 54)]
     assert "left out 1 label" in caplog.text
-    assert "no labels: unlabelled.jpg" in caplog.text
+    assert [photo.status for photo in load_coco("out/all.json").photos] == ["labelled", "unlabelled"]
     lab.run("convert", "labelme", "src", "--out", "both", "--missing-is-clear")
-    assert [len(photo.annotations) for photo in load_coco("both/all.json").photos] == [4, 0]
+    assert [photo.status for photo in load_coco("both/all.json").photos] == ["labelled", "clear"]
 
 
 @pytest.mark.parametrize(("orientation", "size"), [(6, (80, 60)), (3, (60, 80))])
@@ -97,6 +97,7 @@ def test_binary_masks_in_every_form(lab, image):
 
 def test_masks_of_several_classes(lab):
     values = np.where(MASK, 1, 2).astype(np.uint8)
+    values[55:] = 0
     lab.photo("photos/a.jpg")
     palette = with_palette(values, [0, 0, 0, 255, 0, 0, 128, 128, 128])
     for mode, classes in {
@@ -116,11 +117,11 @@ def test_bad_masks_are_listed_together_and_nothing_is_written(lab):
     for name in ("blurred.jpg", "small.jpg", "twice.jpg", "twice.png"):
         lab.photo(f"src/images/{name}")
     (lab.root / "src/masks").mkdir()
-    Image.fromarray(MASK * 255).save("src/masks/blurred.jpg")
-    for name, mask in {"small": MASK[::2, ::2], "twice": MASK, "lost": MASK}.items():
+    Image.fromarray(MASK * 127 | MASK[::-1] * 255).save("src/masks/blurred.jpg")
+    for name, mask in {"small": MASK[::2, ::4], "twice": MASK, "lost": MASK}.items():
         Image.fromarray(mask).save(f"src/masks/{name}.png")
     output = lab.run("convert", "masks", "src/masks", "--images", "src/images", "--out", "out", code=1)
-    for words in ("blurred edges", "labelled at 40×30", "any of twice.jpg, twice.png", "no photo lost"):
+    for words in ("blurred edges", "labelled at 20×30", "any of twice.jpg, twice.png", "no photo lost"):
         assert words in output
     assert not list(lab.root.glob("*out*"))
 

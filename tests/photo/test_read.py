@@ -125,3 +125,46 @@ def test_names_are_unique_and_system_files_passed_over(tmp_path):
     assert found == [(tmp_path / photo, name) for photo, name in zip(photos, names, strict=True)]
     with pytest.raises(InputError, match="no such file"):
         find_photos([tmp_path / "c"])
+
+
+@pytest.mark.parametrize("suffix", ["gif", "jp2", "j2k"])
+def test_gif_and_jpeg_2000_are_read_whole(tmp_path, suffix):
+    IMAGE.save(tmp_path / f"a.{suffix}")
+    ((path, _),) = find_photos([tmp_path])
+    assert_alike(read_photo(path).pixels, PIXELS)
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "words"),
+    [
+        ("a.NEF", {}, "RAW"),
+        ("a.tif", {"tiffinfo": {50706: b"\1\4\0\0"}}, "RAW"),
+        ("a.tif", {"tiffinfo": {254: 1}}, "only a thumbnail"),
+        ("a.tif", {"save_all": True, "append_images": [IMAGE.resize((200, 100))]}, "several pictures"),
+        (
+            "a.gif",
+            {"format": "GIF", "save_all": True, "append_images": [IMAGE.rotate(180)]},
+            "several pictures",
+        ),
+        ("a.dcm", {}, "DICOM"),
+    ],
+)
+def test_what_cannot_be_read_whole_is_listed_and_says_why(tmp_path, name, options, words):
+    IMAGE.save(tmp_path / name, **{"format": "TIFF"} | options)
+    ((path, _),) = find_photos([tmp_path])
+    with pytest.raises(InputError, match=words):
+        read_photo(path)
+
+
+def test_dicom_files_without_a_suffix_are_listed(tmp_path):
+    for name in ("IM0001", "1.2.840.5", "DICOMDIR"):
+        (tmp_path / name).write_bytes(bytes(128) + b"DICM")
+    (tmp_path / "README").write_text("Photos")
+    assert [name for _, name in find_photos([tmp_path])] == ["1.2.840.5", "IM0001"]
+    with pytest.raises(InputError, match="DICOM"):
+        photo_size(tmp_path / "IM0001")
+
+
+def test_a_tiff_with_a_smaller_second_picture_is_read(tmp_path):
+    IMAGE.save(tmp_path / "a.tif", save_all=True, append_images=[IMAGE.resize((24, 16))])
+    assert_alike(read_photo(tmp_path / "a.tif").pixels, PIXELS)

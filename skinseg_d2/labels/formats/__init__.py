@@ -1,1 +1,1 @@
-"""Label formats other than COCO. Each module turns its files into drafts and class names."""
+"""Each format other than COCO has a module here that turns its files into drafts and class names."""

@@ -3,7 +3,9 @@
 import base64
 import io
 import os
+import re
 from collections import defaultdict
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -11,17 +13,18 @@ from PIL import Image
 
 from ...photo.masks import BoxMask
 from ...photo.read import find_files, photo_size
-from ...photo.rle import encode_rle
 from ...utils.errors import InputError
 from ...utils.notes import Notes, some
 from ..documents import parse_size, read_json
 from ..drafts import Draft
 from ..locate import PhotoFolder
-from ..shapes import Shape, circle_points, parse_shape, point_shape, union
+from ..shapes import Shape, circle_points, joined, mask_shape, parse_shape, point_shape
 from .labelme_out import MARK, is_untouched
 
 
-def read_labelme(source: Path, photos: PhotoFolder, notes: Notes) -> tuple[list[Draft], list[str]]:
+def read_labelme(
+    source: Path, photos: PhotoFolder, scratch: Path | None, notes: Notes
+) -> tuple[list[Draft], list[str]]:
     drafts, others = [], []
     for file in find_files(source, [".json"]) if source.is_dir() else [source]:
         with notes.collect():
@@ -30,7 +33,8 @@ def read_labelme(source: Path, photos: PhotoFolder, notes: Notes) -> tuple[list[
                 others.append(str(file))
                 continue
             try:
-                drafts.append(_read_file(file, document, photos))
+                relative = file.relative_to(source) if source.is_dir() else Path(file.name)
+                drafts.append(_read_file(document, *_find_photo(file, relative, document, photos, scratch)))
             except InputError as error:
                 raise InputError(f"{file}: {error}") from None
             except (KeyError, TypeError, ValueError, AttributeError, OSError) as error:
@@ -40,8 +44,7 @@ def read_labelme(source: Path, photos: PhotoFolder, notes: Notes) -> tuple[list[
     return drafts, sorted({name for draft in drafts for name, _ in draft.labels}, key=str.casefold)
 
 
-def _read_file(file: Path, document: dict, photos: PhotoFolder) -> Draft:
-    path = _find_photo(file, str(document.get("imagePath") or ""), photos)
+def _read_file(document: dict, path: Path, photo_name: str) -> Draft:
     size = parse_size(path.name, document.get("imageHeight"), document.get("imageWidth"))
     canvas = size or photo_size(path)
     objects: dict[tuple, list[Shape]] = defaultdict(list)
@@ -53,13 +56,10 @@ def _read_file(file: Path, document: dict, photos: PhotoFolder) -> Draft:
             objects |= {(name, place, n): [point_shape(*point)] for n, point in enumerate(entry["points"])}
         else:
             objects[name, place if group is None else str(group)].append(_read_shape(entry, canvas))
-    labels = [
-        (name, pieces[0] if len(pieces) == 1 else Shape(rle=union([p.rasterise(canvas) for p in pieces])))
-        for (name, *_), pieces in objects.items()
-    ]
+    labels = [(name, joined(pieces, canvas)) for (name, *_), pieces in objects.items()]
     return Draft(
         path,
-        photos.name(path),
+        photo_name,
         labels,
         stated_size=size,
         usually_upright=True,
@@ -68,15 +68,29 @@ def _read_file(file: Path, document: dict, photos: PhotoFolder) -> Draft:
     )
 
 
-def _find_photo(file: Path, image_path: str, photos: PhotoFolder) -> Path:
-    """By the file's own name before the recorded one, which goes stale when people rename the pair."""
-    recorded = Path(os.path.normpath(file.absolute().parent / image_path.replace("\\", "/")))
-    if recorded.stem == file.stem and recorded.is_file():
-        return recorded
-    try:
-        return photos.find_stem(file.absolute().with_suffix("").as_posix())
-    except InputError:
-        return recorded if recorded.is_file() else photos.find(image_path or file.stem)
+def _find_photo(
+    file: Path, relative: Path, document: dict, photos: PhotoFolder, scratch: Path | None
+) -> tuple[Path, str]:
+    """The file's own name comes before the recorded one, which goes stale when people rename the pair."""
+    written = str(document.get("imagePath") or "").replace("\\", "/")
+    recorded = Path(os.path.normpath(file.resolve().parent / written))
+    name = relative.with_suffix("").as_posix().removesuffix(recorded.suffix) + recorded.suffix
+    if MARK in document:  # The name that the photo was predicted under may hold its patient's folder.
+        name = "/".join(
+            part for part in re.split(r"[/\\:]", document[MARK].get("photo", name)) if part.strip(".")
+        )
+    if recorded.is_file() and (file.stem in (recorded.stem, recorded.name) or MARK in document):
+        return recorded, photos.name(recorded) if recorded.is_relative_to(photos.root) else name
+    for stem in (file.absolute(), relative):
+        with suppress(InputError):
+            path = photos.find_stem(stem.with_suffix("").as_posix())
+            return path, photos.name(path)
+    if document.get("imageData") and scratch:
+        (scratch / name).parent.mkdir(parents=True, exist_ok=True)
+        (scratch / name).write_bytes(base64.b64decode(document["imageData"]))
+        return scratch / name, name
+    path = recorded if recorded.is_file() else photos.find(written or file.stem)
+    return path, photos.name(path)
 
 
 def _read_shape(entry: dict, size: tuple[int, int]) -> Shape:
@@ -93,7 +107,7 @@ def _read_shape(entry: dict, size: tuple[int, int]) -> Shape:
     if kind == "mask":
         with Image.open(io.BytesIO(base64.b64decode(entry["mask"])), formats=["PNG"]) as image:
             mask = BoxMask(int(points[0, 0]), int(points[0, 1]), np.asarray(image.convert("L")) > 0)
-        return Shape(rle=encode_rle(mask.within((0, 0, size[1], size[0])), size))
+        return mask_shape(mask, size)
     if kind in ("polygon", "oriented_rectangle"):
         return parse_shape(points.ravel().tolist())
     raise ValueError(f"its type {kind} is unknown")

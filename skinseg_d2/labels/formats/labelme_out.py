@@ -31,7 +31,9 @@ def write_labelme(path: Path, photo: LabelledPhoto, model: str) -> None:
     image_path = str(photo.path.resolve())
     with suppress(ValueError):  # Windows has no relative path to another drive.
         image_path = os.path.relpath(image_path, path.resolve().parent)
-    mark = {"model": model, "shapes": _digest(shapes)} | ({"group": photo.group} if photo.has_group else {})
+    mark = {"model": model, "photo": photo.name, "shapes": _digest(shapes)} | (
+        {"group": photo.group} if photo.has_group else {}
+    )
     document = {"version": VERSION, "flags": {REVIEWED: False}, MARK: mark, "shapes": shapes}
     size = {"imageHeight": int(photo.size[0]), "imageWidth": int(photo.size[1])}
     write_json(path, document | {"imagePath": Path(image_path).as_posix(), "imageData": None} | size)

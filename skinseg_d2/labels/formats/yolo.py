@@ -1,11 +1,11 @@
-"""YOLO segmentation: one text file a photo, one polygon a line, in shares of the photo's sides."""
+"""YOLO segmentation has one text file a photo, one polygon a line, in shares of the photo's sides."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
 import yaml
 
-from ...photo.read import find_files
+from ...photo.read import SUFFIXES, find_files
 from ...utils.errors import InputError
 from ...utils.notes import Notes
 from ...utils.tables import read_text
@@ -15,7 +15,10 @@ from ..shapes import Shape, box_shape, parse_shape
 
 NAME_FILES = ("classes.txt", "obj.names")
 # Text files of an export that are not labels.
-OTHER_FILES = ("readme", "classes.", "train.", "val.", "valid.", "test.", "license.")
+OTHER_FILES = ("readme", "classes.", "license.")
+SUBSETS = ("train", "val", "valid", "validation", "test")
+# CVAT and Label Studio, which write these or lists of subsets, give unlabelled photos empty files too.
+TOOL_FILES = ("obj.data", "notes.json")
 
 
 def read_yolo(
@@ -23,21 +26,26 @@ def read_yolo(
 ) -> tuple[list[Draft], list[str]]:
     names = dict(enumerate(classes)) or _read_names(source)
     drafts = []
+    is_export = any((source / name).exists() for name in TOOL_FILES)
     for file in find_files(source, [".txt"]):
-        *folders, name = file.relative_to(source).parts
-        if "labels" not in folders and name.lower().startswith(OTHER_FILES):
+        relative = file.relative_to(source)
+        if "labels" not in relative.parts and file.name.lower().startswith(OTHER_FILES):
             continue
         with notes.collect():
-            stem = "/".join([*("images" if folder == "labels" else folder for folder in folders), file.stem])
-            try:
-                path = photos.find_stem(stem)
-            except InputError:
-                path = photos.find_stem("/".join([*(f for f in folders if f != "labels"), file.stem]))
-            lines = enumerate(read_text(file).splitlines(), 1)
+            lines = [line.strip() for line in read_text(file).splitlines()]
+            is_list = any(line.lower().endswith(tuple(SUFFIXES)) for line in lines[:1])
+            if is_list or (len(relative.parts) == 1 and file.stem.lower() in SUBSETS):
+                is_export = True
+                continue
+            path = photos.find_stem(relative.with_suffix("").as_posix())
             labels = [
-                _read_line(f"{file}, line {n}", line.split(), names) for n, line in lines if line.strip()
+                _read_line(f"{file}, line {n}", line.split(), names)
+                for n, line in enumerate(lines, 1)
+                if line
             ]
             drafts.append(Draft(path, photos.name(path), labels, usually_upright=True, canvas=(1, 1)))
+    for draft in drafts if is_export else ():
+        draft.blank = None
     return drafts, [names[index] for index in sorted(names)]
 
 

@@ -1,4 +1,4 @@
-"""A contact sheet of overlays: the quickest way to see labels that are misplaced."""
+"""A contact sheet of overlays is the quickest way to see labels that are misplaced."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -19,7 +19,7 @@ MAX_PHOTOS = 48
 
 
 def write_sheet(path: Path, photos: Sequence[LabelledPhoto], class_names: Sequence[str]) -> None:
-    """A JPEG of an even sample of `photos`, led by those with an EXIF rotation, where labels go astray."""
+    """The sheet is an even sample of `photos`, led by those with an EXIF rotation, where labels stray."""
     turned = [photo for photo in photos if photo.annotations and read_header(photo.path).orientation != 1]
     chosen = {photo.path: photo for photo in spread(turned, MAX_PHOTOS // 4)}
     rest = [photo for photo in photos if photo.path not in chosen]

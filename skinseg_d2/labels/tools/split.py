@@ -12,10 +12,10 @@ from ..dataset import CocoDataset, LabelledPhoto, used_classes
 from ..duplicates import find_duplicates
 from ..fingerprint import fingerprint_all
 from ..groups import merge_groups, names_patient, patient_key
+from ..layout import WAITING
 from ..patients import name_patients
 
 PARTS = ("train", "val", "test")
-WAITING = "waiting"
 # Draws to try for one in which training sees every class.
 MAX_DRAWS = 200
 

@@ -1,6 +1,6 @@
 """`skinseg data check` runs the trainer's checks over a whole folder, with counts and a contact sheet."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from ...utils.notes import Notes
 from ..check import inspect_splits
 from ..dataset import CocoDataset, LabelledPhoto
 from ..fingerprint import fingerprint_all
-from ..layout import split_role
+from ..layout import split_families, split_role
 from ..sources import read_splits
 from .contact_sheet import write_sheet
 
@@ -24,7 +24,7 @@ def survey(path: Path, image_root: Path | None, label_frame: str, sheet: Path | 
         splits = read_splits(path, image_root, label_frame, notes)
     photos = {photo.path: photo for dataset in splits.values() for photo in dataset.photos}
     fingerprints = fingerprint_all(list(photos), notes, fresh=True)
-    for family in _families(splits):
+    for family in split_families(splits):
         train = [name for name in family if len(family) == 1 or (split_role(name) or " ")[-1] == "train"]
         inspect_splits({name: splits[name] for name in family}, train, fingerprints, notes)
     notes.drop_repeats()
@@ -75,15 +75,6 @@ def count_text(count: dict[str, int]) -> str:
         f"{count[f'{kind}_images']:,} {words}" for kind, words in kinds.items() if count[f"{kind}_images"]
     ]
     return ", ".join([f"{count['images']:,} photos in {count['groups']:,} groups", *parts])
-
-
-def _families(splits: dict[str, CocoDataset]) -> list[list[str]]:
-    """A family is the splits that one run would use together. Others, such as `all`, stand alone."""
-    families = defaultdict(list)
-    for name in splits:
-        role = split_role(name)
-        families[(role[0], True) if role else (name, False)].append(name)
-    return list(families.values())
 
 
 def count_photos(photos: Sequence[LabelledPhoto]) -> dict[str, int]:
