@@ -102,8 +102,10 @@ def _read_document(source: Path, coco: dict, folder: PhotoFolder, rules: Rules, 
     used = {id_key(annotation.get("category_id")) for annotation in annotations}
     listed = sorted(classes, key=lambda key: key not in used)
     dataset = build_dataset(source, list(found.values()), [classes[key] for key in listed], rules, notes)
-    ids = {id_key(category["id"]): category["id"] for category in categories}
-    return replace(dataset, category_ids={rules.resolve(classes[key]): ids[key] for key in reversed(listed)})
+    own_ids = {id_key(category["id"]): category["id"] for category in categories}
+    return replace(
+        dataset, category_ids={rules.resolve(classes[key]): own_ids[key] for key in reversed(listed)}
+    )
 
 
 def _is_export(source: Path, images: list[dict]) -> bool:
@@ -207,7 +209,7 @@ def _read_image(image: dict, folder: PhotoFolder) -> Draft:
         frame=frame if frame in ("upright", "raw") else None,
         group=None if group is None else id_key(group),
         is_tile=id_key(image.get("is_tile")).lower() in ("true", "1"),
-        status=status if status in get_args(Status) else None,
+        status=next((known for known in get_args(Status) if known == status), None),
         source_size=parse_size(name, image.get("source_height"), image.get("source_width")),
         cut_from=cut_from,
         source_id=image["id"],

@@ -57,7 +57,7 @@ def merge_groups(
     # One table for both, so that two sets which stay apart cannot end up under one name.
     named = defaultdict(list)
     for index, (photo, patient) in enumerate(zip(photos, patients, strict=True)):
-        for name in filter(None, (photo.has_group and photo.group, patient)):
+        for name in filter(None, (photo.group if photo.has_group else "", patient)):
             for key in patient_keys(name):
                 named[key].append(index)
     copies = _indices_by_key(map(roboflow_source, photos))

@@ -102,7 +102,7 @@ def _drum() -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     radii = (np.arange(RINGS) + 0.5) / RINGS
     disc = RADIUS * radii[:, None] * np.exp(2j * np.pi * np.arange(SPOKES) / SPOKES)
     slopes = np.diff(np.eye(RINGS), axis=0) * np.sqrt(radii[1:, None] - 0.5 / RINGS) * RINGS / np.sqrt(radii)
-    waves = []
+    waves: list[tuple] = []
     for order in range(1, SPOKES // 2):
         stiffness = slopes.T @ slopes + np.diag((order / radii) ** 2)
         stiffness[-1, -1] += 2 * RINGS**2  # The skin is held at the rim, where copies differ most.

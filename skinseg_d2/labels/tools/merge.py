@@ -153,7 +153,7 @@ def _absorb(
 ) -> tuple[list[LabelledPhoto], Counter[str]]:
     """The old photos take any labels that came for them, and those that are really new follow."""
     photos = [*old, *new]
-    earlier = defaultdict(set)
+    earlier: dict[int, set[int]] = defaultdict(set)
     for indices, is_same in find_duplicates(photos, fingerprints):
         for index in indices if is_same else ():
             earlier[index] |= {other for other in indices if other < index}

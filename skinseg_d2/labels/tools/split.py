@@ -114,8 +114,8 @@ def _draw(
     dataset: CocoDataset, needed: int, rng: random.Random, deal: Callable[[list[Group]], dict[str, Group]]
 ) -> dict[str, CocoDataset]:
     """Only what a person has labelled is dealt. The other photos train, unless their patient is held out."""
-    by_group = defaultdict(list)
-    others = []
+    by_group: dict[str, Group] = defaultdict(list)
+    others: Group = []
     for photo in sorted(dataset.photos, key=lambda photo: photo.name):  # So that file order changes nothing.
         (by_group[photo.group] if photo.is_truth else others).append(photo)
     groups = list(by_group.values())
