@@ -5,10 +5,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from ..labels.dataset import CocoDataset, LabelledPhoto
-from ..labels.drafts import build_dataset
-from ..labels.formats.masks import read_masks
+from ..labels.importing import read_labels
 from ..labels.layout import find_splits
-from ..labels.locate import PhotoFolder
 from ..labels.sources import pool, read_splits
 from ..utils.errors import InputError
 from ..utils.files import file_digest
@@ -60,8 +58,7 @@ def _read_label_set(path: Path, images: Path | None, classes: Sequence[str], not
             raise InputError(
                 f"{path} holds masks without their photos. Name the photos' folder with --images."
             )
-        drafts, names = read_masks(path, PhotoFolder(images), classes, notes)
-        dataset = build_dataset(path, drafts, names, "auto", notes)
+        dataset = pool(read_labels("masks", path, images, classes, notes=notes, strays=False), notes)
     dataset = dataset.subset(photo for photo in dataset.photos if photo.status in ("labelled", "clear"))
     if not dataset.photos and not notes.problems:
         raise InputError(
