@@ -144,7 +144,8 @@ def _write_trial_sheet(folder: Path, patients_per_arm: int) -> Path:
             "arm": arm,
             "photo": f"images/{picture['file_name']}",
         }
-        rows.append(row | {"region": region, "covers_percent": 100} | dict.fromkeys(SIGNS, grade))
+        signs = dict.fromkeys(SIGNS, grade if lesion_pixels[picture["id"]] else 0)
+        rows.append(row | {"region": region, "covers_percent": 100} | signs)
         if number == 1 and region == "legs":
             rows.append(row | {"site": "Shin", "pixels_per_mm": 4})
     path = folder / "synthetic_visits.csv"

@@ -1,22 +1,19 @@
 """A sheet of visits may come in a zip file, with its photos and label maps."""
 
-import zipfile
-import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from ..clinical.visit_sheet import SheetVisit, raise_problems
+from ..labels.archive import unpacked
 from ..photo.read import find_files
 from ..utils.errors import InputError
 
 SHEET_NAMES = ("visits.csv", "visits.xlsx")
-MAX_BYTES, MAX_FILES = 8 * 2**30, 50_000
 
 
 def is_archive(path: Path) -> bool:
-    return path.suffix.lower() == ".zip"
+    return path.suffix.lower() == ".zip" and path.is_file()
 
 
 @contextmanager
@@ -25,21 +22,8 @@ def unpacked_sheet(path: Path) -> Iterator[Path]:
     if not is_archive(path):
         yield path
         return
-    with TemporaryDirectory(prefix="skinseg-") as folder:
-        try:
-            with zipfile.ZipFile(path) as archive:
-                parts = archive.infolist()
-                if len(parts) > MAX_FILES or sum(part.file_size for part in parts) > MAX_BYTES:
-                    raise InputError(
-                        f"{path} holds over {MAX_FILES:,} files or {MAX_BYTES >> 30} GB. Unpack it, and give "
-                        "the sheet."
-                    )
-                archive.extractall(folder)  # It keeps every name inside the folder, and makes no links.
-        except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
-            raise InputError(
-                f"{path} cannot be unpacked ({error}). Save it again, with no password."
-            ) from None
-        sheets = [file for file in find_files(Path(folder), SHEET_NAMES) if file.name.lower() in SHEET_NAMES]
+    with unpacked(path) as folder:
+        sheets = [file for file in find_files(folder, SHEET_NAMES) if file.name.lower() in SHEET_NAMES]
         if len(sheets) != 1:
             raise InputError(
                 f"{path} holds {len(sheets)} files named {' or '.join(SHEET_NAMES)}. It needs one."
@@ -47,7 +31,7 @@ def unpacked_sheet(path: Path) -> Iterator[Path]:
         try:
             yield sheets[0]
         except InputError as error:
-            raise InputError(str(error).replace(folder, str(path))) from None
+            raise InputError(str(error).replace(str(folder), str(path))) from None
 
 
 def refuse_outside_files(sheet: Path, visits: Sequence[SheetVisit]) -> None:

@@ -159,10 +159,10 @@ def test_a_zip_file_needs_no_model(pasi, tmp_path):
     assert zipped(more="labels/a.png,model,blurred grey")[1]["bsa"] is None
     assert zipped("--accept", "images/a.png", more="labels/a.png,model,blurred")[1]["bsa"] == 1.6
     assert zipped(more="labels/a.png,reviewed,blurred")[1]["bsa"] == 1.6
-    assert re.search(r"there is no photo saved.zip.saved.images.b.png", zipped(photo="images/b.png"))
+    assert re.search(r"there is no photo saved.zip.images.b.png", zipped(photo="images/b.png"))
     assert "row 9: legs.png lies outside" in zipped(photo=tmp_path / "later/legs.png")
     (tmp_path / "saved.zip").write_text("cut short")
-    assert "cannot be unpacked" in pasi("", sheet="saved.zip")
+    assert "cannot be unzipped" in pasi("", sheet="saved.zip")
 
 
 def test_other_columns_are_carried_through_as_text(pasi, written):
