@@ -9,8 +9,7 @@ import timm
 import torch
 from detectron2.engine import DefaultPredictor
 
-from skinseg_d2 import load_config
-from skinseg_d2.runs.folder import RunFolder
+from skinseg_d2 import config_of_run
 
 from . import ours
 from .task import Runner, Task
@@ -25,6 +24,7 @@ RENAMES = (
 )
 SETTINGS = {
     "MODEL.ENCODER_ONLY": True,
+    "MODEL.WEIGHTS_FORMAT": "RGB",
     "MODEL.RESNETS.STRIDE_IN_1X1": False,
     "MODEL.PIXEL_STD": [58.395, 57.12, 57.375],
     "SOLVER.OPTIMIZER": "adamw",
@@ -50,11 +50,10 @@ def train(task: Task, folder: Path) -> None:
 
 
 def load(task: Task, folder: Path) -> dict[str, Runner]:
-    run, runners = RunFolder(folder), {}
+    runners = {}
     for form, side in SIDES.items():
-        cfg = load_config(run.config_file, ["MODEL.WEIGHTS", str(run.best), "MODEL.DEVICE", "cpu"])
-        cfg.defrost()
-        cfg.MODEL.ROI_HEADS.SCORE_THRESH_TEST = run.read_card().thresholds.score
+        cfg = config_of_run(folder)
+        cfg.MODEL.DEVICE = "cpu"
         # BGR tells it to leave the channels as they come, which is RGB.
         cfg.INPUT.FORMAT, cfg.INPUT.MIN_SIZE_TEST, cfg.TEST.DETECTIONS_PER_IMAGE = "BGR", side, 100
         cfg.DATASETS.TEST = ()

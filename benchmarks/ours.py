@@ -5,11 +5,8 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from detectron2.utils.events import EventStorage
-
 from skinseg_d2 import Predictor, load_config
-from skinseg_d2.bench.workload import training_step
-from skinseg_d2.data.selection import prepare_training_data
+from skinseg_d2.bench.workload import Stepper
 from skinseg_d2.engine import main
 from skinseg_d2.export.onnx_file import export_run
 from skinseg_d2.utils.errors import InputError
@@ -30,10 +27,7 @@ def train(task: Task, folder: Path, config: str = "", settings: tuple = ()) -> N
     options += ["BCP.LABELLED_FRACTION", task.labelled, "BCP.METHOD", "labelled_only"]
     cfg = load_config(config or task.config, options)
     cfg.defrost()
-    with EventStorage():
-        step = training_step(cfg, prepare_training_data(cfg).labelled)
-        seconds = time_in_turn({"step": step}, repeats=5, warmups=2)["step"]
-    del step
+    seconds = time_in_turn({"step": Stepper(cfg)}, repeats=5, warmups=2)["step"]
     cfg.SOLVER.MAX_ITER = max(int((steps_end - time.perf_counter()) / seconds), 1)
     cfg.SOLVER.WARMUP_ITERS = min(cfg.SOLVER.WARMUP_ITERS, cfg.SOLVER.MAX_ITER // 5)
     main.train(cfg, Path(config or task.config).stem)
@@ -47,7 +41,7 @@ def export(task: Task, folder: Path) -> None:
 
 def load(task: Task, folder: Path) -> dict[str, Runner]:
     return {
-        form: Runner(Predictor(folder / name, "cpu"), lambda found: (found.labels, found.lesion_count))
+        form: Runner(Predictor(folder / name, "cpu"), lambda found: (found.labels, len(found.lesions)))
         for form, name in FILES.items()
         if (folder / name).exists()
     }

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from skinseg_d2.data.catalog import load_dataset
-from skinseg_d2.data.unlabelled import hide_labels
+from skinseg_d2.data.hiding import hide_labels
 from skinseg_d2.export.checks import true_dice
 from skinseg_d2.labels.dataset import LabelledPhoto
 from skinseg_d2.photo.read import read_photo

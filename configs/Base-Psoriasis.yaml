@@ -8,12 +8,16 @@ DATASETS:
   TEST: ("psoriasis_test",)
 INPUT:
   SIZE: 550
+  LOOK_AGAIN: False  # The paper resizes each photo once, and does not train on closer views.
   AUGMENT:
     FLIPS: True
     SHIFT: 0.1
     BRIGHTNESS: 0.25
     CONTRAST: 0.25
     NOISE: 12.0
+BCP:  # with BCP.UNLABELLED_DIR, half of each batch's pixels come from unlabelled photos
+  GAMMA: 0.0
+  PASTE_SHARE: 0.4
 SOLVER:
   IMS_PER_BATCH: 12
   BASE_LR: 0.0001

@@ -8,13 +8,21 @@ import os
 from importlib import import_module
 from typing import Any
 
-# ONNX Runtime would otherwise report on its use, from the moment it is imported.
+# ONNX Runtime and huggingface_hub would otherwise report on their use. Each reads this on import.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
 _HOMES = {
     "Predictor": "inference.predictor",
     "add_skinseg_config": "config",
+    "metadata_of": "config",
     "load_config": "config_loader",
+    "config_of_run": "runs.folder",
+    "Trainer": "engine.trainer",
+    "BCPHook": "semi.hook",
+    "SkinMapper": "semi.sources",
+    "build_optimizer": "runs.build",
+    "SEMANTIC_HEAD_REGISTRY": "modeling",
     "register_coco": "data.catalog",
     "InstanceAPEvaluator": "evaluation",
     "LabelMapEvaluator": "evaluation",

@@ -1,11 +1,27 @@
-"""Every config key that this project adds to Detectron2's."""
+"""This project adds these keys to Detectron2's config."""
+
+from functools import reduce
+from operator import getitem
 
 import torch
 from detectron2.config import CfgNode
-from detectron2.data import DatasetCatalog, MetadataCatalog
+from detectron2.data import DatasetCatalog, Metadata, MetadataCatalog
 
 from .photo.classes import normalise_name, order_classes
 from .structures.framing import Framing
+
+# Upstream's main branch has these keys and release 0.6 does not. A run made on either must open on both.
+NEWER_KEYS = {
+    "FLOAT32_PRECISION": "",
+    "DATALOADER.REPEAT_SQRT": True,
+    "MODEL.ROI_BOX_HEAD.USE_FED_LOSS": False,
+    "MODEL.ROI_BOX_HEAD.USE_SIGMOID_CE": False,
+    "MODEL.ROI_BOX_HEAD.FED_LOSS_FREQ_WEIGHT_POWER": 0.5,
+    "MODEL.ROI_BOX_HEAD.FED_LOSS_NUM_CLASSES": 50,
+    "SOLVER.BASE_LR_END": 0.0,
+    "SOLVER.NUM_DECAYS": 3,
+    "SOLVER.RESCALE_INTERVAL": False,
+}
 
 
 def default_device() -> str:
@@ -13,10 +29,17 @@ def default_device() -> str:
 
 
 def add_skinseg_config(cfg: CfgNode) -> None:
+    for key, value in NEWER_KEYS.items():
+        *parents, leaf = key.split(".")
+        reduce(getitem, parents, cfg).setdefault(leaf, value)
+    # A run's own config is set to predict. These are the KEY, VALUE pairs that differed in its training.
+    cfg.TRAINED_WITH = ()
+
     cfg.MODEL.DEVICE = default_device()
     cfg.MODEL.PRECISION = "auto"  # bfloat16 where the hardware has it; or "float32", "bfloat16"
     cfg.MODEL.CLASS_NAMES = ()  # filled in from the training data or the checkpoint
     cfg.MODEL.ENCODER_ONLY = False  # start training from the encoder of MODEL.WEIGHTS, under new heads
+    cfg.MODEL.WEIGHTS_FORMAT = ""  # "RGB" or "BGR": what MODEL.WEIGHTS read, if their file does not say
     cfg.MODEL.PIXEL_MEAN = [123.675, 116.28, 103.53]
     cfg.MODEL.PIXEL_STD = [58.395, 57.12, 57.375]
 
@@ -46,26 +69,33 @@ def add_skinseg_config(cfg: CfgNode) -> None:
     yolact.CANDIDATES_PER_CLASS = 3000
 
     semantic = cfg.MODEL.SEMANTIC = CfgNode()
+    semantic.HEAD = "UNetDecoder"  # a name in SEMANTIC_HEAD_REGISTRY
     semantic.UNET_WIDTH = 16  # first width of build_unet_encoder; it doubles at each of four levels
     semantic.DECODER_WIDTHS = ()  # coarse to fine, one for each skip; empty for the encoder's own
     semantic.DECODER_CONVS = 2  # 3×3s at each level
     semantic.ALIGN_CORNERS = True  # of the decoder's enlargements
     semantic.TEST_FLIPS = False  # average over the four flips when predicting
+    semantic.PIXEL_THRESH_TEST = 0.5  # of either model's `labels` output; a run stores the one chosen on val
 
     cfg.INPUT.FORMAT = "RGB"
     cfg.INPUT.MASK_FORMAT = "bitmask"
     cfg.INPUT.SIZE = 550  # side of the network's square window
-    # With neither of the next two a photo is stretched into one window. Training fills them in:
+    cfg.INPUT.MAX_STRETCH = 1.6  # a longer photo keeps its shape and spans several windows; 0 for no limit
+    cfg.INPUT.LOOK_AGAIN = True  # at skin that fills little of the photo, and at small lesions
+    # With neither of the next two a photo fills one window. Training fills them in:
     cfg.INPUT.TILE_SIZE = ()  # (height, width) of a photo that fills a window; set if the data are tiles
+    cfg.INPUT.SOURCE_SIDE = 0  # the long side of the photos that the tiles were cut from, if known
     cfg.INPUT.LONG_SIDE = 0  # photos are scaled to this and worked in several windows
     cfg.INPUT.MAX_LONG_SIDE = 0  # if not 0, LONG_SIDE becomes the training photos' own, up to this
 
     augment = cfg.INPUT.AUGMENT = CfgNode()
     augment.FLIPS = True  # left-right and up-down
+    augment.QUARTER_TURNS = False
     augment.SHIFT = 0.0  # up to this share of the window
     augment.ROTATE = 0.0  # up to this many degrees
     augment.ZOOM = (1.0, 1.0)
     augment.CLOSE_UPS = 0.0  # share of views that are close-ups, most of them of clear skin
+    augment.FAR_VIEWS = 0.0  # share of views from two to four times as far
     augment.ON_LESION = 0.7  # share of windows placed on a lesion, in photos larger than the window
     augment.MOSAICS = 0.0  # share of samples made of four quarters, each from another photo and on a lesion
     augment.BACKDROPS = 0.0  # share of samples given a drawn backdrop; needs normal_skin labels
@@ -78,7 +108,9 @@ def add_skinseg_config(cfg: CfgNode) -> None:
 
     cfg.DATASETS.VAL = ()  # picks the best checkpoint and the thresholds
     cfg.DATASETS.LABEL_FRAME = "auto"  # where EXIF-rotated photos were labelled: "upright" or "raw"
+    cfg.DATASETS.CLEAR_DIR = ""  # a folder of photos known to show no lesion; they need no outlines
     cfg.DATALOADER.FILTER_EMPTY_ANNOTATIONS = False
+    cfg.DATALOADER.CLEAR_SHARE = 0.3  # of the labelled samples, for sources with no lesion; 0: as they come
 
     cfg.SOLVER.OPTIMIZER = "sgd"  # or "adamw"
     cfg.SOLVER.ENCODER_LR_FACTOR = 1.0
@@ -88,23 +120,42 @@ def add_skinseg_config(cfg: CfgNode) -> None:
     cfg.TEST.PIXEL_THRESHOLDS = (0.5,)  # the lesion probabilities that val chooses among
 
     bcp = cfg.BCP = CfgNode()
-    bcp.ENABLED = False
+    bcp.ENABLED = False  # unlabelled photos, in a folder or in DATASETS.TRAIN, also switch it on
     bcp.METHOD = "bcp"  # or the controls "mean_teacher" (no copy-paste), "unimatch" and "labelled_only"
     bcp.LABELLED_FRACTION = 1.0  # the rest of DATASETS.TRAIN is used without its labels
     bcp.SPLIT_SEED = -1  # which groups are labelled; -1 for SEED
     bcp.UNLABELLED_DIR = ""  # a folder of photos with no labels
-    bcp.PRETRAIN_ITERS = 10000  # the first stage; SOLVER.MAX_ITER counts both
+    bcp.GROUP_PATTERN = ""  # this or the next names the folders' patients, as for `skinseg data split`
+    bcp.GROUPS_FILE = ""
+    # "dinov2", "ema" (the student's moving average) or "both". "auto" is dinov2 for instances, else ema.
+    bcp.TEACHER = "auto"
+    bcp.PRETRAIN_ITERS = 10000  # the first stage, before a moving average teaches; MAX_ITER counts both
     bcp.MIXED_PRETRAINING = False  # paste between labelled images in the first stage, as original BCP does
     bcp.BOX_SIDE = 2 / 3  # of the pasted box, as a share of the window
-    bcp.ALPHA = 0.5  # weight of pseudo-labelled regions
+    bcp.PASTE_SHARE = 1.0  # of the steps; the others show labelled and unlabelled photos side by side
+    bcp.ALPHA = 0.5  # weight of pseudo-labelled regions, in the semantic model
     bcp.GAMMA = 0.5  # weight of the loss on unmixed labelled images
     bcp.EMA_DECAY = 0.99  # λ
     bcp.PSEUDO_THRESHOLD = 0.5
     bcp.STRONG_VIEW = False  # the teacher sees unlabelled photos without the colour changes
+    bcp.SAVE_SAMPLES = False  # write mixed images, which are patients' photos, into the run folder
+
+    dinov2 = bcp.DINOV2 = CfgNode()
+    dinov2.NAME = "vit_small_patch14_reg4_dinov2.lvd142m"  # any plain ViT in timm
+    dinov2.PRETRAINED = True
+    dinov2.FILE = ""  # a local file of timm weights, in place of the download
+    dinov2.SIZE = 364  # the window that its head learns in; this and the next are multiples of the patch
+    dinov2.LABEL_SIZES = (308, 504)  # the windows that it labels in, whose results are averaged
+    dinov2.VIEWS = 320  # of the labelled photos, each encoded once
+    dinov2.STEPS = 400
 
 
 def framing_of(cfg: CfgNode) -> Framing:
-    return Framing(cfg.INPUT.SIZE, cfg.INPUT.LONG_SIDE, *cfg.INPUT.TILE_SIZE)
+    given = cfg.INPUT
+    height, width = given.TILE_SIZE or (0, 0)
+    return Framing(
+        given.SIZE, given.LONG_SIDE, height, width, given.MAX_STRETCH, given.LOOK_AGAIN, given.SOURCE_SIDE
+    )
 
 
 def class_names_in(cfg: CfgNode) -> tuple[str, ...]:
@@ -115,3 +166,9 @@ def class_names_in(cfg: CfgNode) -> tuple[str, ...]:
         DatasetCatalog.get(name)  # A dataset learns its classes when it is read.
     found = (MetadataCatalog.get(name).thing_classes for name in cfg.DATASETS.TRAIN)
     return order_classes(normalise_name(name) for names in found for name in names)
+
+
+def metadata_of(cfg: CfgNode) -> Metadata:
+    """The metadata names a model's classes for Detectron2's `Visualizer`, as instances and as labels."""
+    names = list(class_names_in(cfg))
+    return Metadata(thing_classes=names, stuff_classes=["background", *names])

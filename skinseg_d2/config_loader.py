@@ -1,6 +1,8 @@
-"""Reading a config safely, with one line for each mistake."""
+"""A config is read safely, with one line for each mistake.
 
-import logging
+yacs would run Python tags, read `010` as 8 and `1e-3` as text, and keep the last of a repeated key.
+"""
+
 import math
 import re
 from ast import literal_eval
@@ -11,7 +13,6 @@ from typing import Any
 
 import yaml
 from detectron2.config import CfgNode, get_cfg
-from detectron2.modeling import BACKBONE_REGISTRY, META_ARCH_REGISTRY
 
 from .config import add_skinseg_config
 from .utils.errors import InputError, did_you_mean
@@ -21,14 +22,8 @@ _PACKAGE = Path(__file__).parent
 CONFIGS = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
 
 WORDS = {"null": None, "true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
-# Detectron2's keys that people reach for, which do nothing here.
-REPLACED = {
-    "INPUT.MIN_SIZE_": "INPUT.SIZE",
-    "INPUT.MAX_SIZE_": "INPUT.SIZE",
-    "INPUT.RANDOM_FLIP": "INPUT.AUGMENT",
-    "INPUT.CROP.": "INPUT.AUGMENT",
-    "SOLVER.AMP.": "MODEL.PRECISION",
-}
+# A run folder of format 1 was made before these keys, and behaved as these values do.
+FORMAT_1 = {"INPUT.MAX_STRETCH": 0, "INPUT.LOOK_AGAIN": False, "DATALOADER.CLEAR_SHARE": 0}
 RANGES = {
     "SOLVER.MAX_ITER": (1, math.inf),
     "SOLVER.BASE_LR": (0, math.inf),
@@ -37,6 +32,11 @@ RANGES = {
     "TEST.PIXEL_THRESHOLDS": (0, 1),
     "BCP.PRETRAIN_ITERS": (0, math.inf),
     "BCP.BOX_SIDE": (0, 1),
+    "BCP.PASTE_SHARE": (0, 1),
+    "BCP.DINOV2.LABEL_SIZES": (1, math.inf),
+    "BCP.DINOV2.VIEWS": (1, math.inf),
+    "BCP.DINOV2.STEPS": (20, math.inf),
+    "DATALOADER.CLEAR_SHARE": (0, 0.9),
     "BCP.EMA_DECAY": (0, 1),
     "BCP.PSEUDO_THRESHOLD": (0, 1),
 }
@@ -48,23 +48,28 @@ LENGTHS = {
 }
 NUMBER_OR_NONE = ("SOLVER.WEIGHT_DECAY_BIAS", "SOLVER.WEIGHT_DECAY_NORM")
 
-logger = logging.getLogger(__name__)
-
 
 def load_config(file: str | Path, options: Sequence[Any] = (), source: str = "the command line") -> CfgNode:
     """The defaults, then `file`, then `options` from `source`: KEY, VALUE, KEY, VALUE, ….
 
-    `file` may also be one of the bundled configs, such as `psoriasis/yolactpp_lite.yaml`.
+    `file` may also be one of the bundled configs, such as `psoriasis/yolactpp_lite.yaml`. A run's own config
+    gives the settings that it was trained with.
     """
     cfg = get_cfg()
     add_skinseg_config(cfg)
     _merge_file(cfg, find_config(str(file), Path()))
+    trained_with, cfg.TRAINED_WITH = cfg.TRAINED_WITH, ()
+    apply_settings(cfg, trained_with, str(file))
+    apply_settings(cfg, options, source)
+    _check_values(cfg)
+    return cfg
+
+
+def apply_settings(cfg: CfgNode, options: Sequence[Any], source: str) -> None:
     if len(options) % 2:
         raise InputError(f"Settings come in pairs of KEY and VALUE; got: {' '.join(map(str, options))}")
     for key, value in zip(options[::2], options[1::2], strict=True):
         _set(cfg, key, value, source)
-    _check_values(cfg)
-    return cfg
 
 
 def flatten(node: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -84,17 +89,19 @@ def find_config(file: str, folder: Path) -> Path:
     raise InputError(f"There is no config {path}.{did_you_mean(name, bundled)}")
 
 
-def _merge_file(cfg: CfgNode, file: Path, heirs: tuple[Path, ...] = ()) -> None:
+def _merge_file(cfg: CfgNode, file: Path, children: tuple[Path, ...] = ()) -> None:
     """Reads YAML's tree of text and builds no object from it: no tag runs, and `010` is not taken for 8."""
-    if file.resolve() in heirs:
+    if file.resolve() in children:
         raise InputError(f"{file} is its own _BASE_.")
     try:
         settings = read_settings(yaml.compose(file.read_bytes(), yaml.SafeLoader), file)
     except (yaml.YAMLError, RecursionError) as error:
         raise InputError(f"{file} is not a config in plain YAML: {' '.join(str(error).split())}") from None
+    if {"BCP.STRONG_VIEW", "MODEL.RPN.HEAD_NAME"} <= settings.keys():  # Only a run's config names every key.
+        settings = FORMAT_1 | settings
     bases = settings.pop("_BASE_", [])
     for base in bases if isinstance(bases, list) else [bases]:
-        _merge_file(cfg, find_config(str(base), file.parent), (*heirs, file.resolve()))
+        _merge_file(cfg, find_config(str(base), file.parent), (*children, file.resolve()))
     for key, value in settings.items():
         _set(cfg, key, value, str(file))
 
@@ -151,6 +158,8 @@ def _set(cfg: CfgNode, key: str, value: Any, source: str) -> None:
     kind = type(node[leaf])
     if isinstance(value, str) and (kind is not str or value[:1] in ("'", '"')):
         value = _literal(value)
+    if key == "TRAINED_WITH" and isinstance(value, list):
+        value = list(map(str, value))
     if parents == ["DATASETS"] and kind is tuple and isinstance(value, str):
         value = [name.strip(" '\"") for name in value.strip("()[]").split(",") if name.strip()]
     if (kind, type(value)) in ((float, int), (tuple, list), (list, tuple), (str, int)):
@@ -159,9 +168,6 @@ def _set(cfg: CfgNode, key: str, value: Any, source: str) -> None:
         kind = type(value)
     if type(value) is not kind or not _items_fit(key, value):
         raise InputError(f"In {source}: {key} is {value!r}, but it takes a value like {node[leaf]!r}.")
-    for unused, replacement in REPLACED.items():
-        if key.startswith(unused) and value != node[leaf]:
-            logger.warning(f"In {source}: {key} has no effect here. Use {replacement}.")
     node[leaf] = value
 
 
@@ -171,15 +177,15 @@ def _items_fit(key: str, value: Any) -> bool:
         return True
     if key in LENGTHS and len(value) not in LENGTHS[key]:
         return False
-    names = key.startswith(("DATASETS.", "MODEL.CLASS_NAMES")) or key.endswith("_FEATURES")
+    names = key.startswith(("DATASETS.", "MODEL.CLASS_NAMES", "TRAINED_WITH")) or key.endswith("_FEATURES")
     return all(isinstance(item, str) == names and _items_fit("", item) for item in value)
 
 
 def _check_values(cfg: CfgNode) -> None:
     values = dict(flatten(cfg))
     choices = {
-        "MODEL.META_ARCHITECTURE": [name for name, _ in META_ARCH_REGISTRY],
-        "MODEL.BACKBONE.NAME": [name for name, _ in BACKBONE_REGISTRY],
+        "MODEL.WEIGHTS_FORMAT": ["", "RGB", "BGR"],
+        "BCP.TEACHER": ["auto", "dinov2", "ema", "both"],
         "MODEL.PRECISION": ["auto", "float32", "bfloat16"],
         "INPUT.FORMAT": ["RGB"],
         "DATASETS.LABEL_FRAME": ["auto", "upright", "raw"],

@@ -1,27 +1,26 @@
-"""Several processes, on NCCL or gloo. Detectron2's `launch` and its DDP wrapper need CUDA."""
+"""Several processes work together on NCCL or gloo. Detectron2's `launch` and its DDP wrapper need CUDA."""
 
+import logging
 import multiprocessing
 import os
 import signal
 import socket
 import threading
-import traceback
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from multiprocessing.connection import wait
 from typing import Any, TypeVar
 
 import torch
 import torch.distributed as dist
 from detectron2.utils import comm
 from torch import Tensor, nn
+from torch.multiprocessing import ProcessExitedException, start_processes
 
 from .utils.errors import InputError
 
 T = TypeVar("T")
 
 START_METHOD = "spawn"  # CUDA does not survive a fork.
-GRACE_SECONDS = 10  # for the other processes to close their logs, once one has failed
 
 
 def launch(
@@ -61,57 +60,37 @@ def on_stop_signals(handle: Callable[[int], object]) -> Iterator[None]:
 
 
 def _supervise(processes: int, *arguments: Any) -> None:
-    """Passes signals on to the processes, and raises here what stopped the first of them."""
-    context: Any = multiprocessing.get_context(START_METHOD)
-    children = []
-    running: dict[Any, Any] = {}
-    for local in range(processes):
-        outcome, sender = context.Pipe(duplex=False)
-        children.append(context.Process(target=_report, args=(sender, local, *arguments)))
-        children[-1].start()
-        sender.close()
-        running[outcome] = children[-1]
+    """PyTorch starts and watches the processes. This passes signals on, and raises their errors whole."""
+    errors: Any = multiprocessing.get_context(START_METHOD).SimpleQueue()
+    group: Any = start_processes(
+        _report, (errors, *arguments), processes, join=False, start_method=START_METHOD
+    )
 
     def forward(number: int) -> None:
-        for child in running.values():
-            os.kill(child.pid, number)
+        for child in group.processes:
+            if child.is_alive():
+                os.kill(child.pid, number)
 
-    errors: list[BaseException] = []
+    logging.getLogger("torch.multiprocessing.spawn").setLevel(logging.ERROR)  # It announces each signal.
+    causes: list[BaseException] = []
     with on_stop_signals(forward):
-        while running and (ready := wait(running, GRACE_SECONDS if errors else None)):
-            for outcome in [end for end in running if end in ready]:
-                child = running.pop(outcome)
-                try:
-                    errors += outcome.recv()
-                except EOFError:
-                    child.join()
-                    errors.append(ChildProcessError(f"A process was killed (exit code {child.exitcode})."))
-        forward(signal.SIGKILL)
-        running.clear()
-        for child in children:
-            child.join(GRACE_SECONDS)
-            child.kill()
-    if errors:
-        raise min(errors, key=lambda error: isinstance(error, ConnectionError))  # the cause, not its echo
+        try:
+            while not group.join():
+                pass
+        except ProcessExitedException as exited:
+            causes.append(ChildProcessError(f"A process was killed (exit code {exited.exit_code})."))
+    while not errors.empty():
+        causes.insert(0, errors.get())
+    if causes:
+        raise min(causes, key=lambda error: isinstance(error, ConnectionError))  # the cause, not its echo
 
 
-def _report(sender: Any, *arguments: Any) -> None:
-    threading.Thread(target=_die_with_parent, daemon=True).start()
+def _report(local: int, errors: Any, *arguments: Any) -> None:
     multiprocessing.set_start_method(None, force=True)  # Spawned loaders would each copy all the photos.
     try:
-        _join(*arguments)
-        sender.send([])
+        _join(local, *arguments)
     except (InputError, OSError, SystemExit, KeyboardInterrupt) as error:
-        sender.send([error])
-    except Exception:
-        sender.send([RuntimeError(traceback.format_exc())])
-
-
-def _die_with_parent() -> None:
-    """An orphan would train on, and keep its run folder locked."""
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os._exit(1)
+        errors.put(error)
 
 
 def _join(

@@ -1,72 +1,51 @@
-"""A second-stage step of the paper's BCP, tuned against plain, and the part of it spent loading data."""
+"""A second-stage step of the paper's BCP is timed against the plain one, and so is loading its data."""
 
-from itertools import count
+from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import torch
 from torch import nn
 
-from ..data.loader import build_batches
 from ..labels.dataset import CocoDataset
 from ..layers.dropout import FastDropout
-from ..runs.build import build_model, build_optimizer
-from ..runs.hardware import Hardware
-from ..semi.teacher import Teacher
+from ..utils.memory import reuse_freed_memory
 from ..utils.timing import time_in_turn
 from .measure import Measurement
-from .workload import Work, config_for, descend, describe, draw_dataset, in_own_process, wait_for
+from .workload import Stepper, config_to_train, describe, draw_dataset, in_own_process
 
 CONFIG = "acne/bcp_paper.yaml"
-PHOTOS, SIZE = 24, (256, 256)
+SECOND_STAGE = ("BCP.LABELLED_FRACTION", 0.5, "BCP.PRETRAIN_ITERS", 0)
 
 
-def measure() -> list[Measurement]:
-    hardware = Hardware.choose()
-    repeats, warmups = (2, 1) if hardware.device.type == "cpu" else (15, 3)
+def measure(photos: int = 24, side: int = 256, options: Sequence[Any] = ()) -> list[Measurement]:
+    reuse_freed_memory()
     with TemporaryDirectory() as scratch:
-        dataset = draw_dataset(Path(scratch), "acne", PHOTOS, SIZE)
-        with in_own_process(_step, dataset, Hardware(hardware.device, torch.float32), False) as plain:
-            seconds = time_in_turn(
-                {"plain": plain, "tuned": _step(dataset, hardware, True)}, repeats, warmups
-            )
-        loading = time_in_turn({"load": _loader(dataset)})["load"]
-    times = f"{seconds['tuned'] * 1e3:.0f} ms ({describe(hardware)}); plain {seconds['plain'] * 1e3:.0f} ms"
+        dataset = draw_dataset(Path(scratch), "acne", photos, (side, side))
+        settings = (*SECOND_STAGE, "INPUT.SIZE", side, *options)
+        tuned = Stepper(config_to_train(CONFIG, dataset, Path(scratch), *settings))
+        repeats, warmups = (2, 1) if tuned.hardware.device.type == "cpu" else (15, 3)
+        with in_own_process(_plain, dataset, Path(scratch), settings) as plain:
+            seconds = time_in_turn({"plain": plain, "tuned": tuned}, repeats, warmups)
+        batches = tuned._hooks[0].batches
+        loading = 2 * time_in_turn({"load": lambda: batches[0]})["load"]  # labelled and unlabelled
+    times = (
+        f"{seconds['tuned'] * 1e3:.0f} ms ({describe(tuned.hardware)}); plain {seconds['plain'] * 1e3:.0f} ms"
+    )
+    detail = f"{loading * 1e3:.0f} ms, with no loader processes"
     return [
         Measurement("the paper's BCP step, over plain", seconds["plain"] / seconds["tuned"], "×", times),
-        Measurement(
-            "data loading, of a tuned step",
-            100 * loading / seconds["tuned"],
-            "%",
-            f"{loading * 1e3:.0f} ms, with no loader processes",
-        ),
+        Measurement("data loading, of a tuned step", 100 * loading / seconds["tuned"], "%", detail),
     ]
 
 
-def _loader(dataset: CocoDataset) -> Work:
-    """Each call gives the next labelled batch and the next unlabelled one."""
-    cfg, iterations = config_for(CONFIG, dataset), count()
-    labelled, unlabelled = (build_batches(cfg, dataset.photos, stream) for stream in (0, 1))
-    return ((labelled[iteration], unlabelled[iteration]) for iteration in iterations).__next__
-
-
-def _step(dataset: CocoDataset, hardware: Hardware, tuned: bool) -> Work:
-    cfg, load = config_for(CONFIG, dataset), _loader(dataset)
-    torch.manual_seed(0)
-    student = build_model(cfg, pretrained=False).train()
-    if tuned:
-        hardware.place(student)
-    else:
-        for name, module in list(student.to(hardware.device).named_modules()):
+def _plain(dataset: CocoDataset, folder: Path, settings: Sequence[Any]) -> Stepper:
+    """The same trainer runs in float32, in the default layout and with PyTorch's own dropout."""
+    plain = Stepper(config_to_train(CONFIG, dataset, folder, *settings, "MODEL.PRECISION", "float32"))
+    for model in (plain.model, plain._hooks[0].teacher.model):
+        model.to(memory_format=torch.contiguous_format).memory_format = torch.contiguous_format
+        for name, module in list(model.named_modules()):
             if isinstance(module, FastDropout):
-                student.set_submodule(name, nn.Dropout(module.p))
-    teacher, optimizer = Teacher.from_config(cfg, student), build_optimizer(cfg, student)
-
-    def step() -> None:
-        with hardware.autocast():
-            losses, _ = teacher.losses(*load())
-        descend(optimizer, losses)
-        teacher.follow_student()
-        wait_for(hardware)
-
-    return step
+                model.set_submodule(name, nn.Dropout(module.p))
+    return plain

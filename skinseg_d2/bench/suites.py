@@ -12,7 +12,7 @@ from pathlib import Path
 
 from .measure import Measurement
 
-SUITES = ("dcn", "yolact", "bcp", "training", "predict", "commands", "data")
+SUITES = ("dcn", "yolact", "bcp", "training", "predict", "markers", "commands", "data")
 
 
 def run_suite(name: str, model: Path | None) -> list[Measurement]:

@@ -1,25 +1,28 @@
-"""What the suites that run a model share: pictures, configs, a training step and a process to work in."""
+"""The suites that run a model share their pictures, configs, a training step and a process to work in."""
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
-from itertools import count
 from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 import torch
 from detectron2.config import CfgNode
-from torch import Tensor
+from detectron2.engine import HookBase
+from detectron2.utils.events import EventStorage
 
 from ..config_loader import load_config
-from ..data.loader import build_batches
-from ..labels.coco import read_coco
-from ..labels.dataset import CocoDataset, LabelledPhoto
+from ..data.catalog import register_coco
+from ..engine.trainer import Trainer
+from ..labels.coco import coco_json, read_coco
+from ..labels.dataset import CocoDataset
 from ..labels.synthetic import Kind, write_synthetic_dataset
-from ..runs.build import build_model, build_optimizer
 from ..runs.hardware import Hardware
+from ..semi.hook import BCPHook
 from ..structures.findings import Size
+from ..utils.files import write_json
 from ..utils.notes import Notes
 
 Work = Callable[[], Any]
@@ -31,31 +34,34 @@ def draw_dataset(folder: Path, kind: Kind, count: int, size: Size) -> CocoDatase
     return read_coco(folder / "train.json", None, "auto", Notes())
 
 
-def config_for(name: str, dataset: CocoDataset) -> CfgNode:
-    return load_config(name, ["MODEL.CLASS_NAMES", dataset.class_names])
+def config_to_train(name: str, dataset: CocoDataset, folder: Path, *options: Any) -> CfgNode:
+    """The config trains from scratch on `dataset`, whose photos lie in `folder`/images."""
+    registered = f"bench_{uuid4().hex}"
+    write_json(folder / f"{registered}.json", coco_json(dataset))
+    register_coco(registered, folder / f"{registered}.json")
+    given = ["DATASETS.TRAIN", registered, "DATASETS.VAL", (), "DATASETS.TEST", ()]
+    given += ["MODEL.TIMM.PRETRAINED", False, "OUTPUT_DIR", str(folder / registered)]
+    return load_config(name, [*given, *options])
 
 
-def descend(optimizer: torch.optim.Optimizer, losses: dict[str, Tensor]) -> None:
-    optimizer.zero_grad()
-    torch.stack([loss.float() for loss in losses.values()]).sum().backward()
-    optimizer.step()
+class Stepper(Trainer):
+    """The real trainer takes one step at each call, and neither validates nor saves."""
 
+    def __init__(self, cfg: CfgNode) -> None:
+        super().__init__(cfg)
+        self.loader, self.storage = iter(self.build_train_loader(self.cfg)), EventStorage()
+        self.before_train()
 
-def training_step(cfg: CfgNode, photos: list[LabelledPhoto]) -> Work:
-    """Each call trains an untrained model on the next batch."""
-    hardware, iterations = Hardware.choose(), count()
-    torch.manual_seed(0)
-    model = build_model(cfg, pretrained=False).train()
-    hardware.place(model)
-    batches, optimizer = build_batches(cfg, photos), build_optimizer(cfg, model)
+    def build_hooks(self) -> list[HookBase | None]:
+        return [BCPHook(self.cfg, self.model, self.samples) if self.samples.unlabelled else None]
 
-    def step() -> None:
-        with hardware.autocast():
-            losses = model(batches[next(iterations)])
-        descend(optimizer, losses)
-        wait_for(hardware)
-
-    return step
+    def __call__(self) -> None:
+        with self.storage:
+            self.before_step()
+            self.run_step()
+            self.after_step()
+        self.iter += 1
+        wait_for(self.hardware)
 
 
 def wait_for(hardware: Hardware) -> None:
@@ -72,7 +78,7 @@ def describe(hardware: Hardware) -> str:
 def in_own_process(prepare: Callable[..., Work], *arguments: Any) -> Iterator[Work]:
     """Yields a call of `prepare(*arguments)`, made and run in a new process.
 
-    `Hardware.place` tunes the allocator of its process for good, and a plain path must not profit from that.
+    A tuned allocator stays so for the life of its process, and a plain path must not profit from that.
     """
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
         pool.submit(_prepare, prepare, arguments).result()

@@ -1,6 +1,7 @@
 """YOLACT++ from a decoded photo to masks: the default path against the same weights run plainly."""
 
 import sys
+from collections.abc import Sequence
 from copy import deepcopy
 from functools import partial
 from pathlib import Path
@@ -14,6 +15,7 @@ from torch import nn
 from torch.utils.flop_counter import FlopCounterMode
 
 from ..config import framing_of
+from ..config_loader import load_config
 from ..export.checks import lesion_agreement, scan_with_each, val_photos
 from ..export.onnx_file import quantise, to_onnx
 from ..inference.onnx_network import OnnxNetwork
@@ -31,9 +33,10 @@ from ..structures.findings import Thresholds
 from ..structures.framing import Network
 from ..structures.postprocessing import segment
 from ..utils.errors import InputError
+from ..utils.memory import reuse_freed_memory
 from ..utils.timing import time_in_turn
 from .measure import Measurement
-from .workload import Work, config_for, describe, draw_dataset, in_own_process, wait_for
+from .workload import Work, describe, draw_dataset, in_own_process, wait_for
 
 CONFIG = "psoriasis/yolactpp_r101_paper.yaml"
 SIZE = (480, 640)
@@ -43,16 +46,17 @@ PEAK_BATCH, PEAK_WIDTH, PEAK_SIDE = 8, 256, 64
 PEAK_FLOPS = 2 * 9 * PEAK_BATCH * (PEAK_WIDTH * PEAK_SIDE) ** 2
 
 
-def measure(model: Path | None = None) -> list[Measurement]:
+def measure(model: Path | None = None, options: Sequence[Any] = ()) -> list[Measurement]:
+    reuse_freed_memory()
     hardware = Hardware.choose()
-    return [*_speed(hardware), *(_agreement(model, hardware) if model else [])]
+    return [*_speed(hardware, options), *(_agreement(model, hardware) if model else [])]
 
 
-def _speed(hardware: Hardware) -> list[Measurement]:
+def _speed(hardware: Hardware, options: Sequence[Any]) -> list[Measurement]:
     with TemporaryDirectory() as scratch:
         dataset = draw_dataset(Path(scratch), "psoriasis", 1, SIZE)
         pixels = read_photo(dataset.photos[0].path).pixels
-        cfg = config_for(CONFIG, dataset)
+        cfg = load_config(CONFIG, ["MODEL.CLASS_NAMES", dataset.class_names, *options])
         card = ModelCard("", cfg.MODEL.META_ARCHITECTURE, dataset.class_names, framing_of(cfg), Thresholds())
         # The default path skips what only AP needs, so the plain one is spared it too.
         cfg.MODEL.YOLACT.SCORE_THRESH_TEST, cfg.MODEL.YOLACT.RESCORE = card.thresholds.score, False
@@ -118,7 +122,7 @@ def _agreement(folder: Path, hardware: Hardware) -> list[Measurement]:
         return []
     tuned = TorchNetwork(model, hardware, card.framing.window, card.thresholds.score)
     networks = _plain_network(model, hardware.device), tuned
-    found = lesion_agreement(card, *scan_with_each(card.framing, networks, photos))
+    found = lesion_agreement(card, *scan_with_each(card, networks, photos))
     detail = f"{card.name} on {len(photos)} val photos ({describe(hardware)})"
     return [
         Measurement(f"lesions in {name}, default path against plain", dice, "Dice", detail)

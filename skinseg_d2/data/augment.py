@@ -1,4 +1,4 @@
-"""Random views of a photo. All of the geometry is one affine warp, and all of the colour one matrix."""
+"""A photo gives random views. All of the geometry is one affine warp, and all of the colour one matrix."""
 
 import math
 from dataclasses import dataclass
@@ -18,13 +18,15 @@ LUMA = np.array([0.299, 0.587, 0.114])
 
 @dataclass(frozen=True)
 class Augmentation:
-    """The keys of INPUT.AUGMENT, which config.py explains."""
+    """These fields are the keys of INPUT.AUGMENT, which config.py explains."""
 
     flips: bool = False
+    quarter_turns: bool = False
     shift: float = 0.0
     rotate: float = 0.0
     zoom: tuple[float, float] = (1.0, 1.0)
     close_ups: float = 0.0
+    far_views: float = 0.0
     on_lesion: float = 0.0
     mosaics: float = 0.0
     backdrops: float = 0.0
@@ -46,6 +48,8 @@ class Augmentation:
             centre, zoom = centre * to_working, min(window / (2 * reach * to_working.min()), MAX_ZOOM)
         else:
             zoom = math.exp(rng.uniform(*np.log(self.zoom)))
+            if self.far_views and window >= min(working) and rng.random() < self.far_views:
+                zoom = 1 / rng.uniform(2, 4)
             reach = window / zoom / 2
             slack = np.abs(extent / 2 - reach)
             centre = extent / 2 + rng.uniform(-slack, slack)
@@ -57,6 +61,8 @@ class Augmentation:
         turn = cv2.getRotationMatrix2D((0, 0), rng.uniform(-self.rotate, self.rotate), zoom)[:, :2]
         if self.flips:
             turn = turn * rng.choice([-1, 1], 2)
+        if self.quarter_turns and rng.random() < 0.5:
+            turn = np.array([turn[1], -turn[0]])
         # A pixel's centre lies half a pixel past its index.
         return np.column_stack([turn * to_working, turn @ (to_working / 2 - centre) + (window - 1) / 2])
 

@@ -1,9 +1,9 @@
-"""Training batches. Each depends on the seed and its iteration alone, so a resumed run sees the same."""
+"""A training batch depends on the seed and its iteration alone, so a resumed run sees the same."""
 
 import signal
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from typing import Any
+from typing import Any, TypeVar
 
 import cv2
 import numpy as np
@@ -12,15 +12,15 @@ from detectron2.config import CfgNode
 from detectron2.utils import comm
 from torch.utils.data import DataLoader, Dataset
 
-from ..config import framing_of
 from ..labels.dataset import LabelledPhoto
-from .augment import Augmentation
 from .cache import Sample, cache_photos
 from .mapper import TrainMapper
 
 Batch = list[dict[str, Any]]
 # The cache keeps this much more detail than the window needs, at most, for zooming in.
-MAX_OVERSAMPLE = 1.5
+MAX_OVERSAMPLE = 2.0
+MAX_CLEAR_REPEATS = 5
+T = TypeVar("T")
 
 
 class Batches(Dataset):
@@ -46,13 +46,27 @@ def _shuffled(count: int, seed: tuple[int, ...]) -> np.ndarray:
     return np.random.default_rng(seed).permutation(count)
 
 
-def build_batches(cfg: CfgNode, photos: Sequence[LabelledPhoto], stream: int = 0) -> Batches:
+def samples_for(mapper: TrainMapper, photos: Sequence[LabelledPhoto]) -> list[Sample]:
+    oversample = min(max(1, *mapper.augmentation.zoom), MAX_OVERSAMPLE)
+    return cache_photos(photos, mapper.class_names, mapper.framing, oversample)
+
+
+def build_batches(cfg: CfgNode, mapper: TrainMapper, samples: list[Sample], stream: int = 0) -> Batches:
     """`stream` tells apart the random numbers of two loaders in one run."""
-    augmentation = Augmentation(**{key.lower(): value for key, value in cfg.INPUT.AUGMENT.items()})
-    names, framing = cfg.MODEL.CLASS_NAMES, framing_of(cfg)
-    samples = cache_photos(photos, names, framing, min(max(1, *augmentation.zoom), MAX_OVERSAMPLE))
-    mapper = TrainMapper(names, framing, augmentation, instances=cfg.MODEL.MASK_ON)
-    return Batches(samples, mapper, cfg.SOLVER.IMS_PER_BATCH, (cfg.SEED, stream))
+    return Batches(samples, mapper, cfg.SOLVER.IMS_PER_BATCH, (cfg.SEED % 2**32, stream))
+
+
+def balance(with_lesions: list[T], clear: list[T], clear_share: float) -> list[T]:
+    """Repeats whichever source is scarce, until about `clear_share` of the samples are clear."""
+    if not (with_lesions and clear and clear_share):
+        return with_lesions + clear
+    wanted = clear_share / (1 - clear_share) * len(with_lesions) / len(clear)
+    return with_lesions * max(round(1 / wanted), 1) + clear * min(max(round(wanted), 1), MAX_CLEAR_REPEATS)
+
+
+def count_workers(cfg: CfgNode, device: torch.device) -> int:
+    """On a CPU the step already uses every core, and loader processes would only get in its way."""
+    return 0 if device.type == "cpu" else cfg.DATALOADER.NUM_WORKERS
 
 
 def iterate(batches: Batches, iterations: range, workers: int) -> Iterator[Batch]:

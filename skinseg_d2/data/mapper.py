@@ -1,4 +1,4 @@
-"""From a cached photo to a model's input dict."""
+"""A cached photo becomes a model's input dict."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -7,10 +7,13 @@ from typing import Any, NamedTuple
 import cv2
 import numpy as np
 import torch
+from detectron2.config import CfgNode
 from detectron2.structures import BitMasks, Boxes, Instances
 
+from ..config import class_names_in, framing_of
 from ..photo.classes import count_lesion_classes
 from ..photo.masks import BoxMask
+from ..structures.findings import IGNORED
 from ..structures.framing import Framing
 from ..structures.segmentation import Region, paint_labels
 from .augment import Augmentation, swap_backdrop, warp_mask
@@ -18,26 +21,36 @@ from .cache import Sample
 
 # What is left of an instance cut by the window's edge is too little to learn from below this.
 MIN_INSTANCE_PIXELS = 4
+SUBJECT_VIEWS = 0.6
 
 
 class View(NamedTuple):
+    """The pictures of a view are (side, side, …); `guess` has a channel for each class, or none."""
+
     image: np.ndarray
     weak_image: np.ndarray
     labels: np.ndarray
+    guess: np.ndarray
     regions: list[Region]
 
 
 @dataclass(frozen=True)
 class TrainMapper:
-    """Gives `image`, `file_name`, and either `instances` or a label map `sem_seg` and `weak_image`.
+    """The mapper gives `image`, `file_name`, a label map `sem_seg` and, if asked to, `instances`.
 
-    `weak_image` is the same view without the changes of colour.
+    `weak_image` is the same view without the changes of colour. A sample with a teacher's `guess` gives that
+    too, as uint8 probabilities (classes, side, side).
     """
 
     class_names: Sequence[str]
     framing: Framing
     augmentation: Augmentation
     instances: bool
+
+    @classmethod
+    def from_config(cls, cfg: CfgNode) -> "TrainMapper":
+        augmentation = Augmentation(**{key.lower(): value for key, value in cfg.INPUT.AUGMENT.items()})
+        return cls(class_names_in(cfg), framing_of(cfg), augmentation, cfg.MODEL.MASK_ON)
 
     def __call__(self, sample: Sample, others: Sequence[Sample], rng: np.random.Generator) -> dict[str, Any]:
         """`others` supply the rest of a mosaic."""
@@ -47,36 +60,48 @@ class TrainMapper:
             view = _mosaic([self._view(part, side // 2, rng) for part in samples])
         else:
             samples, view = [sample], self._view(sample, side, rng)
-        item = {"file_name": " + ".join(part.name for part in samples), "image": _channels_first(view.image)}
-        if self.instances:
-            return item | {"instances": _instances(view.regions, side)}
-        return item | {
-            "sem_seg": torch.from_numpy(view.labels),
+        item = {
+            "file_name": " + ".join(part.name for part in samples),
+            "image": _channels_first(view.image),
             "weak_image": _channels_first(view.weak_image),
+            "sem_seg": torch.from_numpy(view.labels),
         }
+        if sample.guess is not None:
+            return item | {"guess": _channels_first(view.guess)}
+        return item | ({"instances": instances_of(view.regions, side)} if self.instances else {})
 
     def _view(self, sample: Sample, side: int, rng: np.random.Generator) -> View:
+        if sample.subject and rng.random() < SUBJECT_VIEWS:
+            sample = sample.subject
         lesion_classes = count_lesion_classes(self.class_names)
         lesions = [region.mask for region in sample.regions if region.class_index < lesion_classes]
-        warp = self.augmentation.choose_view(
-            rng, sample, self.framing.working_size(sample.size), side, lesions
-        )
-        regions = []
+        working, size = self.framing.working_size(sample.size), sample.pixels.shape[:2]
+        warp = self.augmentation.choose_view(rng, sample, working, side, lesions)
+        # A label map can be mirrored with its photo, so only instances need an empty border.
+        border = cv2.BORDER_CONSTANT if self.instances else cv2.BORDER_REFLECT
+
+        def warped(array: np.ndarray, flags: int = cv2.INTER_LINEAR, fill: float = 0) -> np.ndarray:
+            return cv2.warpAffine(array, warp, (side, side), None, flags, border, (fill,) * 3)
+
+        image, regions = warped(sample.pixels, fill=rng.uniform(0, 255) if self.instances else 0), []
         if self.instances:
-            image = cv2.warpAffine(sample.pixels, warp, (side, side), borderValue=(rng.uniform(0, 255),) * 3)
             regions = [replace(region, mask=warp_mask(region.mask, warp, side)) for region in sample.regions]
             labels = paint_labels(regions, (side, side))
         else:
-            # A label map can be mirrored with its photo, so no empty border is needed.
-            labels = paint_labels(sample.regions, sample.pixels.shape[:2])
-            image, labels = (
-                cv2.warpAffine(array, warp, (side, side), flags=flags, borderMode=cv2.BORDER_REFLECT)
-                for array, flags in ((sample.pixels, cv2.INTER_LINEAR), (labels, cv2.INTER_NEAREST))
-            )
+            labels = warped(paint_labels(sample.regions, size), cv2.INTER_NEAREST)
+        if sample.ignored:
+            ignored = warped(sample.ignored.full(size).view(np.uint8), cv2.INTER_NEAREST)
+            labels[ignored > 0] = IGNORED
+            if self.instances:  # A detector takes all that no instance covers for background.
+                image = cv2.inpaint(image, ignored, 1, cv2.INPAINT_TELEA)
+        guess = np.zeros((side, side, 0), np.uint8)
+        if sample.guess is not None:
+            guess = np.dstack([warped(cv2.resize(plane, size[::-1])) for plane in sample.guess])
         has_normal_skin = len(lesions) < len(sample.regions)
         if has_normal_skin and rng.random() < self.augmentation.backdrops:
             image = swap_backdrop(rng, image, labels > 0)
-        return View(self.augmentation.recolour(rng, image), image, labels, regions)
+            guess[labels == 0] = 0
+        return View(self.augmentation.recolour(rng, image), image, labels, guess, regions)
 
 
 def _mosaic(quarters: list[View]) -> View:
@@ -89,18 +114,18 @@ def _mosaic(quarters: list[View]) -> View:
         for place, quarter in enumerate(quarters)
         for r in quarter.regions
     ]
-    image, weak_image, labels = (
+    image, weak_image, labels, guess = (
         np.vstack([np.hstack(parts[:2]), np.hstack(parts[2:])])
-        for parts in zip(*((q.image, q.weak_image, q.labels) for q in quarters), strict=True)
+        for parts in zip(*(quarter[:4] for quarter in quarters), strict=True)
     )
-    return View(image, weak_image, labels, regions)
+    return View(image, weak_image, labels, guess, regions)
 
 
 def _channels_first(image: np.ndarray) -> torch.Tensor:
     return torch.from_numpy(image).permute(2, 0, 1)
 
 
-def _instances(regions: list[Region], side: int) -> Instances:
+def instances_of(regions: list[Region], side: int) -> Instances:
     regions = [region for region in regions if region.mask.area >= MIN_INSTANCE_PIXELS]
     masks = np.zeros((len(regions), side, side), bool)
     for frame, region in zip(masks, regions, strict=True):

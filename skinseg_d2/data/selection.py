@@ -1,101 +1,144 @@
-"""The photos of a run, checked, and what the config learns from them."""
+"""The photos of a run are chosen and checked here, and the config learns from them."""
 
 import logging
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import median_low
 
 from detectron2.config import CfgNode
 from detectron2.utils import comm
 
-from ..labels.check import check_splits, inspect_splits
+from ..labels.check import check_splits
 from ..labels.dataset import CocoDataset, LabelledPhoto, used_classes
-from ..labels.fingerprint import fingerprint_all
+from ..labels.groups import patient_key
+from ..labels.unlabelled import unlabelled_photos
 from ..photo.classes import NORMAL_SKIN
-from ..structures.card import ModelCard
 from ..utils.errors import InputError
-from ..utils.notes import Notes
+from ..utils.notes import Notes, some
 from .catalog import class_names_of, load_dataset
-from .unlabelled import hide_labels, unlabelled_folder
+from .hiding import hide_labels
 
 # Nobody photographs a face or a limb this small, so such pictures were cut from larger ones.
 MAX_CROP_SIDE = 400
+UNLABELLED, CLEAR = "BCP.UNLABELLED_DIR", "DATASETS.CLEAR_DIR"
 
 logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class TrainingData:
-    """The labels of `unlabelled` are gone before anything else sees these photos."""
+    """`clear` photos come from datasets with no lesion, and `bare` ones from DATASETS.CLEAR_DIR.
+
+    The labels of `unlabelled` are gone before anything else sees these photos. `sources` are the datasets
+    and folders that all of them, and `val`, come from.
+    """
 
     labelled: list[LabelledPhoto]
+    clear: list[LabelledPhoto]
+    bare: list[LabelledPhoto]
     unlabelled: list[LabelledPhoto]
     val: list[LabelledPhoto]
+    sources: dict[str, CocoDataset]
+
+    @property
+    def learnt_from(self) -> list[LabelledPhoto]:
+        return self.labelled + self.clear + self.bare + self.unlabelled
 
 
-def load_splits(cfg: CfgNode, *keys: str) -> dict[str, CocoDataset]:
-    return {name: load_dataset(name, cfg.DATASETS.LABEL_FRAME) for key in keys for name in cfg.DATASETS[key]}
+def load_truth(cfg: CfgNode, name: str) -> CocoDataset:
+    """The dataset is cut to the photos that can score a model."""
+    dataset = load_dataset(name, cfg.DATASETS.LABEL_FRAME)
+    if guessed := [photo.name for photo in dataset.photos if photo.status == "model-labelled"]:
+        raise InputError(f"{name} cannot score a model: a model labelled {some(guessed)}. Review them first.")
+    return replace(dataset, photos=[photo for photo in dataset.photos if photo.is_truth])
 
 
 def photos_of(cfg: CfgNode, key: str) -> list[LabelledPhoto]:
-    return [photo for dataset in load_splits(cfg, key).values() for photo in dataset.photos]
+    return [photo for name in cfg.DATASETS[key] for photo in load_truth(cfg, name).photos]
+
+
+def training_sources(cfg: CfgNode, notes: Notes | None = None) -> dict[str, CocoDataset]:
+    """Returns all that training reads: the datasets by their names, and the folders by their keys."""
+    sources, problems = {}, notes or Notes()
+    for name in (*cfg.DATASETS.TRAIN, *cfg.DATASETS.VAL):
+        with problems.collect():
+            sources[name] = load_dataset(name, cfg.DATASETS.LABEL_FRAME)
+    for key, folder in ((UNLABELLED, cfg.BCP.UNLABELLED_DIR), (CLEAR, cfg.DATASETS.CLEAR_DIR)):
+        with problems.collect():
+            if folder:
+                photos = unlabelled_photos(Path(folder), cfg.BCP.GROUP_PATTERN, cfg.BCP.GROUPS_FILE)
+                if not photos:
+                    raise InputError(f"{key}: there are no photos in {folder}. Check the path.")
+                sources[key] = CocoDataset((), photos)
+    if notes is None:
+        problems.report()
+    return sources
 
 
 def prepare_training_data(cfg: CfgNode) -> TrainingData:
-    """Also fills in the class names and the framing of `cfg`."""
+    """Checks every photo, and fills in the class names and the framing of `cfg`."""
     _check_roles(cfg)
-    splits: dict[str, CocoDataset] = {}
-    notes, folder = Notes(), cfg.BCP.UNLABELLED_DIR
-    for name in (*cfg.DATASETS.TRAIN, *cfg.DATASETS.VAL, *cfg.DATASETS.TEST):
+    notes = Notes()
+    sources = training_sources(cfg, notes)
+    splits = dict(sources)
+    for name in cfg.DATASETS.TEST:
         with notes.collect():
             splits[name] = load_dataset(name, cfg.DATASETS.LABEL_FRAME)
-    if folder:
-        with notes.collect():
-            splits[folder] = CocoDataset((), unlabelled_folder(Path(folder)))
-    train = [*cfg.DATASETS.TRAIN, *([folder] if folder else [])]
+    train = [*cfg.DATASETS.TRAIN, *(key for key in (UNLABELLED, CLEAR) if key in sources)]
+    splits |= _without_held_out_patients(splits, train)
     check_splits(splits, train if set(train) <= splits.keys() else [], notes, cfg.DATASETS.VAL)
 
+    was_frozen = cfg.is_frozen()
+    cfg.defrost()
     cfg.MODEL.CLASS_NAMES = class_names_of(cfg.DATASETS.TRAIN, cfg.DATASETS.LABEL_FRAME)
-    labelled, unlabelled = photos_of(cfg, "TRAIN"), splits[folder].photos if folder else []
+    labelled, clear, unlabelled = [], [], []
+    for name in (name for name in train if name != CLEAR):
+        known = [photo for photo in splits[name].photos if photo.status != "unlabelled"]
+        (labelled if used_classes(known) - {NORMAL_SKIN} else clear).extend(known)
+        unlabelled += [photo for photo in splits[name].photos if photo.status == "unlabelled"]
     _fill_in_framing(cfg, labelled)
+    if was_frozen:
+        cfg.freeze()
+
     seed = cfg.SEED if cfg.BCP.SPLIT_SEED < 0 else cfg.BCP.SPLIT_SEED
     labelled, hidden = hide_labels(labelled, cfg.BCP.LABELLED_FRACTION, seed)
-    data = TrainingData(labelled, hidden + unlabelled, photos_of(cfg, "VAL"))
-    if missing := set(cfg.MODEL.CLASS_NAMES) - used_classes(labelled):
+    bare = splits[CLEAR].photos if CLEAR in splits else []
+    data = TrainingData(labelled, clear, bare, hidden + unlabelled, photos_of(cfg, "VAL"), sources)
+    if missing := set(cfg.MODEL.CLASS_NAMES) - used_classes(labelled + clear):
         raise InputError(f"No labelled photo is left for {', '.join(missing)}. Raise BCP.LABELLED_FRACTION.")
-    if data.val and not used_classes(data.val) - {NORMAL_SKIN}:
+    if NORMAL_SKIN in used_classes(clear) - used_classes(labelled):
+        raise InputError(
+            f"Only photos without lesions have {NORMAL_SKIN} labels, so skin beside a lesion would be "
+            "taught as background. Label it there too, or give those photos as DATASETS.CLEAR_DIR."
+        )
+    if cfg.DATASETS.VAL and not used_classes(data.val) - {NORMAL_SKIN}:
         raise InputError(f"{cfg.DATASETS.VAL[0]} has no lesion, so it cannot rank models. Add some to it.")
     logger.info(
         f"Classes: {', '.join(cfg.MODEL.CLASS_NAMES)}. Photos: {len(labelled)} labelled, "
-        f"{len(data.unlabelled)} unlabelled, {len(data.val)} for validation."
+        f"{len(data.unlabelled)} unlabelled, {len(clear + bare)} clear, {len(data.val)} for validation."
     )
     return data
 
 
-def check_test_data(cfg: CfgNode, card: ModelCard, unlabelled_dir: str) -> None:
-    """Refuses bad photos in DATASETS.TEST, and those that the model has seen, if its data are at hand."""
-    tests, seen = load_splits(cfg, "TEST"), {}
-    check_splits(tests, [])
-    for name in card.trained_on:
-        with suppress(InputError):
-            seen[name] = load_dataset(name, cfg.DATASETS.LABEL_FRAME)
-    # With other classes, these are other data under the same names.
-    if used_classes(photo for dataset in seen.values() for photo in dataset.photos) != set(card.class_names):
-        logger.warning("The model's training data are not at hand, so no test photo was compared with them.")
-        return
-    if unlabelled_dir:
-        with suppress(InputError):
-            seen[unlabelled_dir] = CocoDataset((), unlabelled_folder(Path(unlabelled_dir)))
-    _refuse_leaks(seen | tests, list(seen))
-
-
-def _refuse_leaks(splits: Mapping[str, CocoDataset], seen: Sequence[str]) -> None:
-    notes = Notes()
-    paths = [photo.path for dataset in splits.values() for photo in dataset.photos]
-    inspect_splits(splits, seen, fingerprint_all(paths, Notes()), notes)
-    Notes(notes.problems).report()  # The warnings have been given.
+def _without_held_out_patients(
+    splits: Mapping[str, CocoDataset], train: Sequence[str]
+) -> dict[str, CocoDataset]:
+    """Nobody has spent time on an unlabelled photo, so one of a val or test patient is simply left out."""
+    held_out = {
+        patient_key(photo.group)
+        for name in splits.keys() - set(train)
+        for photo in splits[name].photos
+        if photo.has_group
+    }
+    kept = {}
+    for name in splits.keys() & set(train):
+        photos = splits[name].photos
+        left = [p for p in photos if p.status != "unlabelled" or patient_key(p.group) not in held_out]
+        if len(left) < len(photos):
+            logger.info(f"{name}: left out {len(photos) - len(left)} photos of val or test patients.")
+            kept[name] = replace(splits[name], photos=left)
+    return kept
 
 
 def _check_roles(cfg: CfgNode) -> None:
@@ -109,11 +152,7 @@ def _check_roles(cfg: CfgNode) -> None:
     semantic = cfg.MODEL.META_ARCHITECTURE == "SkinSegmentor"
     if semantic == cfg.MODEL.MASK_ON:
         raise InputError(f"{cfg.MODEL.META_ARCHITECTURE} needs MODEL.MASK_ON {not semantic}.")
-    if cfg.BCP.ENABLED and not semantic:
-        raise InputError("BCP.ENABLED needs the semantic model. Start from a config in configs/acne/.")
-    if cfg.BCP.UNLABELLED_DIR and not cfg.BCP.ENABLED:
-        raise InputError("BCP.UNLABELLED_DIR is used only with BCP.ENABLED True.")
-    step = comm.get_world_size() * (2 if cfg.BCP.ENABLED else 1)
+    step = comm.get_world_size() * (2 if cfg.BCP.ENABLED or cfg.BCP.UNLABELLED_DIR else 1)
     if cfg.SOLVER.IMS_PER_BATCH % step or cfg.SOLVER.IMS_PER_BATCH < 1:
         raise InputError(
             f"SOLVER.IMS_PER_BATCH must be a multiple of {step} here, not {cfg.SOLVER.IMS_PER_BATCH}."
@@ -131,3 +170,5 @@ def _fill_in_framing(cfg: CfgNode, photos: list[LabelledPhoto]) -> None:
         cfg.INPUT.TILE_SIZE = tuple(median_low(photo.size[axis] for photo in photos) for axis in (0, 1))
     else:
         cfg.INPUT.LONG_SIDE = min(long_side, cfg.INPUT.MAX_LONG_SIDE)
+    if are_tiles and (sources := [max(photo.source_size) for photo in photos if photo.source_size]):
+        cfg.INPUT.SOURCE_SIDE = median_low(sources)

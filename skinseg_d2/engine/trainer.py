@@ -1,30 +1,45 @@
-"""The one training loop, for every model family."""
+"""The trainer takes a config to a finished run folder."""
 
 import logging
-import math
-import time
-import traceback
-from collections.abc import Callable
-from statistics import fmean
+import secrets
+from collections.abc import Iterable
+from copy import deepcopy
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 from detectron2.config import CfgNode
-from detectron2.engine import HookBase, TrainerBase, default_writers, hooks
+from detectron2.engine import HookBase, default_writers, hooks
 from detectron2.solver import build_lr_scheduler
 from detectron2.utils import comm
 from detectron2.utils.env import seed_all_rng
-from torch import Tensor
+from detectron2.utils.events import EventWriter
+from torch import nn
 
-from ..data.loader import Batch, build_batches, iterate
-from ..data.selection import TrainingData
-from ..distributed import average_buffers, average_gradients, from_main, on_stop_signals
-from ..runs.build import build_model, build_optimizer
-from ..runs.checkpoint import load_weights, read_checkpoint, transfer_weights, weights_of, write_checkpoint
+from ..data.loader import Batch, build_batches, count_workers, iterate
+from ..data.mapper import TrainMapper
+from ..data.selection import prepare_training_data
+from ..distributed import from_main
+from ..labels.seen import Seen
+from ..runs.build import build_optimizer, build_starting_model
+from ..runs.checkpoint import load_weights, read_checkpoint, write_checkpoint
 from ..runs.folder import RunFolder
+from ..runs.hardware import Hardware
+from ..runs.network import TorchNetwork
+from ..runs.record import RunRecord, digest_inputs
+from ..runs.resume import check_same_experiment, earlier_run, refuse_to_overwrite, with_stored_figures
+from ..runs.settings import refuse_unread
 from ..semi.hook import BCPHook
+from ..semi.sources import TrainingSamples
+from ..structures.card import ModelCard
 from ..utils.errors import InputError
+from ..utils.memory import reuse_freed_memory
+from .familiarity import learn_familiarity
+from .finishing import blank_card, current_figures, load_test_sets, score, store_figures
+from .logs import start_logging
+from .loop import Loop, SaveProgress
+from .scoring import Figures
 from .validation import KeepBest, Validator
 
 LOG_PERIOD = 20
@@ -32,50 +47,135 @@ LOG_PERIOD = 20
 logger = logging.getLogger(__name__)
 
 
-class Trainer(TrainerBase):
-    """Detectron2's loop and hooks. A hook may replace `compute_losses`, as BCP does."""
+class Trainer(Loop):
+    """`Trainer(cfg).train()` does what `skinseg train` does. Override a `build_*` method to change a part.
 
-    def __init__(self, cfg: CfgNode, data: TrainingData, run: RunFolder, validator: Validator) -> None:
+    `name` goes on the model's card. If OUTPUT_DIR holds a model, training goes on from it after `resume=True`
+    or `resume_or_load()`, and is otherwise refused.
+    """
+
+    def __init__(self, cfg: CfgNode, name: str = "", resume: bool | None = None) -> None:
         super().__init__()
-        self.run, self.card, self.hardware, self.seed = run, validator.card, validator.hardware, cfg.SEED
-        self.max_iter = cfg.SOLVER.MAX_ITER
-        # On a CPU the step already uses every core, and loader processes would only get in its way.
-        self.workers = 0 if self.hardware.device.type == "cpu" else cfg.DATALOADER.NUM_WORKERS
-        saved = from_main(lambda: read_checkpoint(run.last) if run.last.exists() else None)
+        self.cfg = cfg = cfg.clone()
+        cfg.defrost()
+        self.run, self.hardware, self.resume = RunFolder(Path(cfg.OUTPUT_DIR)), Hardware.of(cfg), resume
+        with self.run.lock():
+            if resume is False:
+                from_main(lambda: refuse_to_overwrite(self.run))
+            self._prepare(name or self.run.path.name)
+            self.saved = from_main(lambda: read_checkpoint(self.run.last) if self.run.last.exists() else None)
+        torch.backends.cudnn.benchmark = cfg.CUDNN_BENCHMARK
+        logger.info(f"Training {self.card.name} on {self.hardware.device} in {self.hardware.dtype}")
 
         seed_all_rng(cfg.SEED)
-        self.model = build_model(cfg, pretrained=not (saved or cfg.MODEL.WEIGHTS)).train()
-        if cfg.MODEL.WEIGHTS and not saved:
-            transfer_weights(self.model, cfg.MODEL.WEIGHTS, cfg.MODEL.CLASS_NAMES, cfg.MODEL.ENCODER_ONLY)
+        self.seed, self.max_iter, start = cfg.SEED, cfg.SOLVER.MAX_ITER, cfg.clone()
+        if self.saved:  # Its weights are about to be loaded, so none need be found or downloaded.
+            start.MODEL.WEIGHTS, start.MODEL.TIMM.PRETRAINED = "", False
+        self.model = self.build_model(start).train()
         self.hardware.place(self.model)
-        self.optimizer = build_optimizer(cfg, self.model)
-        self.scheduler = build_lr_scheduler(cfg, self.optimizer)
-        self.compute_losses: Callable[[Batch], dict[str, Tensor]] = self.model
-        self.batches = build_batches(cfg, data.labelled)
-        self.data_time = 0.0
-        self.signalled = self.stopping = 0
+        self.optimizer = self.build_optimizer(cfg, self.model)
+        self.scheduler = self.build_lr_scheduler(cfg, self.optimizer)
+        self.samples = TrainingSamples.from_config(cfg, self.data)
+        self.validator = Validator(self.data.val, self.card, self.hardware, cfg.TEST.PIXEL_THRESHOLDS)
+        self.register_hooks(self.build_hooks())
 
-        semi_supervised = cfg.BCP.ENABLED and cfg.BCP.METHOD != "labelled_only"
-        if semi_supervised and not data.unlabelled:
-            logger.info("No unlabelled photos (BCP.UNLABELLED_DIR), so both stages are supervised.")
-        elif semi_supervised and self.max_iter <= cfg.BCP.PRETRAIN_ITERS:
-            logger.warning("SOLVER.MAX_ITER ends within BCP.PRETRAIN_ITERS, so no unlabelled photo is used.")
-        self.register_hooks(
-            [
-                hooks.IterationTimer(),
-                hooks.LRScheduler(),
-                BCPHook(cfg, self.model, data.unlabelled) if semi_supervised and data.unlabelled else None,
-                KeepBest(validator, run, cfg.TEST.EVAL_PERIOD),
-                hooks.PeriodicWriter(default_writers(cfg.OUTPUT_DIR, self.max_iter), LOG_PERIOD)
-                if comm.is_main_process()
-                else None,
-                SaveProgress(cfg.SOLVER.CHECKPOINT_PERIOD),
-            ]
+    @classmethod
+    def build_model(cls, cfg: CfgNode) -> nn.Module:
+        return build_starting_model(cfg)
+
+    @classmethod
+    def build_optimizer(cls, cfg: CfgNode, model: nn.Module) -> torch.optim.Optimizer:
+        return build_optimizer(cfg, model)
+
+    @classmethod
+    def build_lr_scheduler(cls, cfg: CfgNode, optimizer: torch.optim.Optimizer) -> Any:
+        return build_lr_scheduler(cfg, optimizer)
+
+    @classmethod
+    def build_mapper(cls, cfg: CfgNode) -> TrainMapper:
+        return TrainMapper.from_config(cfg)
+
+    def build_train_loader(self, cfg: CfgNode) -> Iterable[Batch]:
+        """The loader yields the batches from `self.start_iter` on. Detectron2's own loaders also serve."""
+        batches = build_batches(cfg, self.build_mapper(cfg), self.samples.labelled)
+        return iterate(
+            batches, range(self.start_iter, self.max_iter), count_workers(cfg, self.hardware.device)
         )
-        if saved:
-            self._resume(saved)
 
-    def _resume(self, saved: dict[str, Any]) -> None:
+    def build_writers(self) -> list[EventWriter]:
+        return default_writers(self.cfg.OUTPUT_DIR, self.max_iter)
+
+    def build_hooks(self) -> list[HookBase | None]:
+        if self.cfg.BCP.ENABLED and self.cfg.BCP.METHOD != "labelled_only" and not self.samples.unlabelled:
+            logger.info("No unlabelled photos (BCP.UNLABELLED_DIR), so both stages are supervised.")
+        return [
+            hooks.IterationTimer(),
+            hooks.LRScheduler(),
+            BCPHook(self.cfg, self.model, self.samples) if self.samples.unlabelled else None,
+            KeepBest(self.validator, self.run, self.cfg.TEST.EVAL_PERIOD),
+            hooks.PeriodicWriter(self.build_writers(), LOG_PERIOD) if comm.is_main_process() else None,
+            SaveProgress(self.cfg.SOLVER.CHECKPOINT_PERIOD),
+        ]
+
+    def resume_or_load(self, resume: bool = True) -> None:
+        self.resume = resume
+
+    def train(self) -> dict[str, Figures]:
+        """Trains into OUTPUT_DIR, and returns the best checkpoint's figures on DATASETS.TEST."""
+        cfg, run = self.cfg, self.run
+        reuse_freed_memory()
+        with run.lock():
+            if not (self.resume and self.had_model):
+                from_main(lambda: refuse_to_overwrite(run))
+            if self.saved:
+                self._restore(self.saved)
+                self.saved = None
+            if self.start_iter < self.max_iter:
+                from_main(lambda: run.write_config(cfg, self.card))  # only now that it is known to work
+                self.loader = iter(self.build_train_loader(cfg))
+                self.fit()
+            card, network = self._calibrate_best()
+            from_main(lambda: run.write_config(cfg, card))
+            scored = current_figures(cfg, run, card)
+            unscored = {name: dataset for name, dataset in self.tests.items() if name not in scored}
+            results = score(card, network, unscored, run.path / "inference")
+            card = store_figures(cfg, run, card, self.record, results)
+        return {name: card.metrics[name] for name in self.tests}
+
+    def _prepare(self, name: str) -> None:
+        """Whatever can be refused is refused here, before any long work."""
+        cfg, run = self.cfg, self.run
+        earlier, earlier_card = from_main(lambda: earlier_run(run)) or (None, None)
+        self.had_model = earlier is not None
+        refuse_unread(cfg, earlier, type(self).build_train_loader is not Trainer.build_train_loader)
+        if cfg.SEED < 0:
+            cfg.SEED = earlier.SEED if earlier else from_main(lambda: secrets.randbits(31))
+        start_logging(run)
+        self.data = prepare_training_data(cfg)
+        card = blank_card(cfg, earlier_card.name if earlier_card else name)
+        self.card = replace(card, trained_on=tuple(cfg.DATASETS.TRAIN) + tuple(cfg.DATASETS.VAL))
+        if earlier:
+            check_same_experiment(cfg, earlier, run)
+        self.record = self._build_record()
+        self.tests = load_test_sets(cfg, self.card, self.record)
+
+    def _build_record(self) -> RunRecord:
+        cfg, run, inputs = self.cfg, self.run, digest_inputs(self.cfg, self.data.sources)
+        start = from_main(lambda: next((path for path in (run.last, run.best) if path.exists()), None))
+        start = start or cfg.MODEL.WEIGHTS
+        checkpoint = from_main(lambda: read_checkpoint(start) | {"model": None}) if start else {}
+        earlier = RunRecord.of_checkpoint(checkpoint, cfg.DATASETS.LABEL_FRAME)
+        if self.had_model and "record" in checkpoint:
+            if changed := earlier.changed_inputs(inputs):
+                raise InputError(
+                    f"{', '.join(changed)} has changed since {run.path} was trained on it. Put it back, "
+                    "or train into another OUTPUT_DIR."
+                )
+            return earlier
+        seen = earlier.seen | Seen.of(self.data.learnt_from + self.data.val)
+        return RunRecord(seen, inputs, is_whole=earlier.is_whole)
+
+    def _restore(self, saved: dict[str, Any]) -> None:
         self.start_iter = saved["iteration"] + 1
         if self.start_iter > self.max_iter or (
             self.start_iter == self.max_iter and not from_main(self.run.final.exists)
@@ -90,101 +190,23 @@ class Trainer(TrainerBase):
         for group, rate in zip(self.optimizer.param_groups, self.scheduler.get_lr(), strict=True):
             group["lr"] = rate
 
-    def fit(self) -> None:
-        """Trains to the end. On Ctrl-C or SIGTERM it finishes the step, saves and exits."""
-        if self.start_iter >= self.max_iter:
-            return
-        self.loader = iterate(self.batches, range(self.start_iter, self.max_iter), self.workers)
-        with on_stop_signals(self._note_signal):
-            try:
-                self.train(self.start_iter, self.max_iter)
-            except BaseException as error:
-                traceback.clear_frames(error.__traceback__)  # They may hold a loader.
-                raise
-            finally:
-                del self.loader  # Ends its processes, which ignore SIGTERM and so would hang the exit.
-        if late := max(comm.all_gather(self.signalled)):  # It came during the last validation.
-            self.exit(late, self.max_iter)
-
-    def exit(self, signal_number: int, steps: int) -> None:
-        logger.info(f"Stopped and saved after step {steps}. Add --resume to go on.")
-        raise SystemExit(128 + signal_number)
-
-    def snapshot(self) -> dict[str, Any]:
-        """What every checkpoint holds."""
-        weights = weights_of(self.model)
-        # A finite loss can have a NaN gradient, which the losses would show only after the save.
-        if broken := [name for name, tensor in weights.items() if not tensor.isfinite().all()]:
-            raise self._diverged(broken[0])
-        return {"model": weights, "iteration": self.iter, "card": self.card.to_json()}
-
-    def is_due(self, period: int) -> bool:
-        """Whether this step ends a period, or the training."""
-        done = self.iter + 1
-        return done == self.max_iter or (period > 0 and done % period == 0)
-
-    def run_step(self) -> None:
-        start = time.perf_counter()
-        batch = next(self.loader)
-        self.data_time = time.perf_counter() - start
-        # Seeded by the step, so that a resumed run draws what an unbroken one would.
-        torch.manual_seed(
-            int(np.random.SeedSequence((self.seed, self.iter, comm.get_rank())).generate_state(1)[0])
-        )
-        try:
-            with self.hardware.autocast():
-                losses = self.compute_losses(batch)
-        except FloatingPointError:  # Mask R-CNN notices before it has a loss.
-            losses = {"the proposals": torch.tensor(math.nan, requires_grad=True)}
-        self.optimizer.zero_grad()
-        torch.stack([loss.float() for loss in losses.values()]).sum().backward()
-        self._confer(losses, batch)
-        average_gradients(self.model)
-        self.optimizer.step()
-        average_buffers(self.model)
-
-    def _confer(self, losses: dict[str, Tensor], batch: Batch) -> None:
-        """Logs the losses; all processes learn of a signal or a NaN in any, before the weights change."""
-        values = dict(
-            zip(losses, torch.stack([loss.float() for loss in losses.values()]).tolist(), strict=True)
-        )
-        fault = ""
-        if broken := [name for name, value in values.items() if not math.isfinite(value)]:
-            fault = f"{', '.join(broken)} on {', '.join(item['file_name'] for item in batch)}"
-        faults, signals, reports = zip(*comm.all_gather((fault, self.signalled, values)), strict=True)
-        if any(faults):
-            raise self._diverged("; ".join(filter(None, faults)))
-        self.stopping = max(signals)
-        means = {name: fmean(report[name] for report in reports) for name in values}
-        self.storage.put_scalars(total_loss=sum(means.values()), data_time=self.data_time, **means)
-
-    def _diverged(self, what: str) -> InputError:
-        return InputError(
-            f"Step {self.iter} gave no finite value for {what}. Earlier checkpoints are untouched. "
-            "Look at the photos' labels, or lower SOLVER.BASE_LR and --resume."
-        )
-
-    def _note_signal(self, number: int) -> None:
-        self.signalled = number
-
-
-class SaveProgress(HookBase):
-    """Runs last, so that a saved step is a finished one."""
-
-    def __init__(self, period: int) -> None:
-        self.period = period
-
-    def after_step(self) -> None:
-        trainer = self.trainer
-        if trainer.is_due(self.period) or trainer.stopping:
-            from_main(self._save)
-        if trainer.stopping:
-            trainer.exit(trainer.stopping, trainer.iter + 1)
-
-    def _save(self) -> None:
-        trainer = self.trainer
-        checkpoint = trainer.snapshot()
-        if trainer.iter + 1 == trainer.max_iter:
-            write_checkpoint(trainer.run.final, checkpoint)
-        progress = {"optimizer": trainer.optimizer.state_dict(), "trainer": trainer.state_dict()}
-        write_checkpoint(trainer.run.last, checkpoint | progress)
+    def _calibrate_best(self) -> tuple[ModelCard, TorchNetwork]:
+        """The best weights get all their thresholds, and learn which photos are familiar."""
+        run, validator, window = self.run, self.validator, self.card.framing.window
+        best = from_main(lambda: read_checkpoint(run.best))
+        logger.info(f"{run.best} holds step {best['iteration'] + 1}.")
+        model = deepcopy(self.model)
+        load_weights(model, best, str(run.best))
+        card = ModelCard.from_json(best["card"])
+        if best["calibrated"]:
+            card = from_main(lambda: with_stored_figures(card, run))
+        else:
+            card, _ = validator.calibrate(validator.best_findings or validator.scan(model), counts=True)
+            network = TorchNetwork(model, self.hardware, window, card.thresholds.score)
+            familiarity, statistics = from_main(lambda: learn_familiarity(network, card, self.data))
+            card = replace(card, familiarity=familiarity)
+            best |= {"card": card.to_json(), "calibrated": True, "statistics": statistics}
+            # The card first, so that no figures of an earlier model can lie beside a calibrated checkpoint.
+            from_main(lambda: run.write_card(card))
+            from_main(lambda: write_checkpoint(run.best, best))
+        return card, TorchNetwork(model, self.hardware, window, statistics=best.get("statistics"))

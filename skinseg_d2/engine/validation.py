@@ -1,4 +1,4 @@
-"""Scoring a model on DATASETS.VAL, and the hook that keeps the best one."""
+"""A model is scored on DATASETS.VAL as it trains, and a hook keeps the best one."""
 
 import logging
 from dataclasses import replace
@@ -10,19 +10,21 @@ from ..data.cache import cache_photos
 from ..distributed import from_main, gather_lists, my_share
 from ..evaluation.calibration import SCORES, Calibration
 from ..labels.dataset import LabelledPhoto
+from ..photo.read import Photo
 from ..runs.checkpoint import read_checkpoint, write_checkpoint
 from ..runs.folder import RunFolder
 from ..runs.hardware import Hardware
 from ..runs.network import TorchNetwork
 from ..structures.card import ModelCard
-from ..structures.findings import Findings
+from ..structures.findings import IGNORED, Findings
+from ..structures.looking import look
 from ..structures.segmentation import Segmentation
 
 logger = logging.getLogger(__name__)
 
 
 class Validator:
-    """Works at no more than the model's own resolution, so that it can run often."""
+    """The validator scores at no more than the model's own resolution, so that it can run often."""
 
     def __init__(
         self,
@@ -40,7 +42,8 @@ class Validator:
             return []
         framing = self.card.framing
         network = TorchNetwork(model, self.hardware, framing.window, min(SCORES))
-        return gather_lists([framing.scan(s.pixels, s.size, network) for s in my_share(self.samples)])
+        photos = (Photo(sample.pixels, sample.size, sample.path) for sample in my_share(self.samples))
+        return gather_lists([look(photo, framing, self.card.class_names, network) for photo in photos])
 
     def calibrate(self, findings: list[Findings], counts: bool) -> tuple[ModelCard, dict[str, float]]:
         """The card with the thresholds that suit a `scan`, and its figures; with no photos, the defaults."""
@@ -48,6 +51,9 @@ class Validator:
             return self.card, {}
         names = self.card.class_names
         truths = [Segmentation.of_regions(s.regions, s.pixels.shape[:2], names) for s in self.samples]
+        for truth, sample in zip(truths, self.samples, strict=True):
+            if sample.ignored:
+                truth.labels[sample.ignored.slices][sample.ignored.pixels] = IGNORED
         thresholds, figures = Calibration(findings, truths).choose(self.pixel_thresholds, counts)
         logger.info(
             f"Val: {', '.join(f'{name} {value:.4f}' for name, value in figures.items())} at {thresholds}"
@@ -76,3 +82,4 @@ class KeepBest(HookBase):
             checkpoint |= {"card": card.to_json(), "val_score": score, "calibrated": False}
             from_main(lambda: write_checkpoint(self.run.best, checkpoint))
             from_main(lambda: self.run.write_card(card))
+            from_main(lambda: self.run.write_config(trainer.cfg, card))

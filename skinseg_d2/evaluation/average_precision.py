@@ -1,6 +1,8 @@
-"""COCO box and mask AP on the normalised labels, with no cap on the detections of a photo."""
+"""COCO's box and mask AP are computed on the normalised labels, with no cap on the detections of a photo."""
 
 import contextlib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,31 +11,50 @@ from pycocotools.coco import COCO
 
 from ..labels.coco import coco_json
 from ..labels.dataset import CocoDataset, LabelledPhoto
-from ..photo.rle import encode_rle
+from ..photo.rle import decode_rle, encode_rle
 from ..structures.findings import Findings
 from ..structures.metrics import mean
+from ..utils.files import write_json
 from .base import PhotoEvaluator, Results
 
 AP50, AP75 = 0, 5
 
 
 class InstanceAPEvaluator(PhotoEvaluator):
-    """Gives `bbox` and `segm`, in percent; nothing for a model without instances.
+    """The evaluator gives `bbox` and `segm`, in percent; nothing for a model without instances.
 
-    Afterwards `rankings` holds, by image id and class, what mask AP50 needs to be resampled.
+    Afterwards `rankings` holds, by image id and class, what mask AP50 needs to be resampled. With
+    `output_dir`, the detections are written there in COCO's results format, under the dataset's own ids.
     """
+
+    def __init__(
+        self,
+        dataset: str | CocoDataset,
+        class_names: Sequence[str] = (),
+        output_dir: str | Path | None = None,
+    ) -> None:
+        super().__init__(dataset, class_names)
+        self.output_dir = output_dir
+        self.photos = {photo.id: photo for photo in self.dataset.photos if photo.is_truth}
 
     def reset(self) -> None:
         super().reset()
         self.rankings: dict[int, list[dict[str, Any]]] = {}
 
-    def record(self, photo: LabelledPhoto, findings: Findings) -> list[dict[str, Any]] | None:
+    def record(
+        self, photo: LabelledPhoto, findings: Findings, output: dict[str, Any]
+    ) -> list[dict[str, Any]] | None:
         if findings.detections is None:
             return None
         scale, results = findings.scale_to(photo.size), []
+        ignored = photo.ignored and decode_rle(photo.ignored)
         for detection in findings.detections:
             x1, y1, x2, y2 = np.clip(detection.box * scale, 0, photo.size[::-1] * 2).tolist()
             mask = detection.mask.cut(scale, photo.size)
+            if ignored:
+                if mask.overlap(ignored) > mask.area / 2:
+                    continue
+                mask = mask.without(ignored)
             results.append(
                 {
                     "image_id": photo.id,
@@ -51,8 +72,21 @@ class InstanceAPEvaluator(PhotoEvaluator):
             return {}
         truth = coco_json(CocoDataset(self.class_names, list(self.photos.values())))
         found = [result for record in records for result in record or []]
+        if self.output_dir:
+            write_json(Path(self.output_dir, "coco_instances_results.json"), list(self._under_own_ids(found)))
         with contextlib.redirect_stdout(None):
             return {task: self._average_precision(truth, found, task) for task in ("bbox", "segm")}
+
+    def _under_own_ids(self, found: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+        """A class that the dataset does not list has no id, and is left out."""
+        for result in found:
+            photo, name = self.photos[result["image_id"]], self.class_names[result["category_id"] - 1]
+            if name in self.dataset.category_ids:
+                yield {key: result[key] for key in ("bbox", "segmentation")} | {
+                    "image_id": photo.source_id,
+                    "category_id": self.dataset.category_ids[name],
+                    "score": result["scores"]["segm"],
+                }
 
     def _average_precision(self, truth: dict, found: list[dict], task: str) -> dict[str, float]:
         results = [result | {"id": i, "score": result["scores"][task]} for i, result in enumerate(found, 1)]

@@ -1,4 +1,4 @@
-"""Choosing the thresholds on val, by trying each."""
+"""The thresholds are chosen on val, by trying each."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..photo.classes import count_lesion_classes
-from ..structures.findings import Findings, Thresholds
+from ..structures.findings import IGNORED, Findings, Thresholds
 from ..structures.metrics import confusion, count_lesions, lesion_dice, lesion_figures
 from ..structures.postprocessing import find_lesions, instance_labels, label_map
 from ..structures.segmentation import Segmentation
@@ -19,6 +19,7 @@ MIN_AREAS = (0, 4, 8, 16, 24, 32, 48, 64, 96, 128, 192, 256)
 
 class Calibration:
     def __init__(self, findings: Sequence[Findings], truths: Sequence[Segmentation]) -> None:
+        """Pixels that a truth marks IGNORED count for nothing."""
         self.pairs = list(zip(findings, truths, strict=True))
         self.class_names = truths[0].class_names
         self.lesion_classes = count_lesion_classes(self.class_names)
@@ -48,9 +49,12 @@ class Calibration:
 
     def _dice(self, label: Callable[[Findings, Any], np.ndarray]) -> float:
         classes = len(self.class_names)
-        matrices = [
-            confusion(t.labels, label(findings, t.labels.shape), classes) for findings, t in self.pairs
-        ]
+        matrices = []
+        for findings, truth in self.pairs:
+            is_scored = truth.labels != IGNORED
+            matrices.append(
+                confusion(truth.labels[is_scored], label(findings, is_scored.shape)[is_scored], classes)
+            )
         return lesion_dice(np.array(matrices), self.class_names)
 
     def _lesion_f1(self, thresholds: Thresholds) -> float:

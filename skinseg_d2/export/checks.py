@@ -12,7 +12,8 @@ from ..labels.dataset import LabelledPhoto, spread
 from ..runs.folder import RunFolder
 from ..structures.card import ModelCard
 from ..structures.findings import Findings, Size
-from ..structures.framing import Framing, Network
+from ..structures.framing import Network
+from ..structures.looking import look
 from ..structures.metrics import confusion, lesion_dice
 from ..structures.postprocessing import instance_labels, label_map
 from ..structures.segmentation import paint_labels
@@ -32,11 +33,13 @@ def val_photos(run: RunFolder) -> list[Path]:
 
 
 def scan_with_each(
-    framing: Framing, networks: Sequence[Network], paths: Iterable[Path]
+    card: ModelCard, networks: Sequence[Network], paths: Iterable[Path]
 ) -> list[tuple[Findings, ...]]:
     """For each network, its findings in each photo. A photo is decoded once."""
-    photos = map(framing.read, paths)
-    by_photo = [[framing.scan(photo.pixels, photo.size, network) for network in networks] for photo in photos]
+    framing, names = card.framing, card.class_names
+    by_photo = [
+        [look(photo, framing, names, network) for network in networks] for photo in map(framing.read, paths)
+    ]
     return list(zip(*by_photo, strict=True))
 
 
@@ -59,16 +62,16 @@ def lesion_agreement(
     """The Dice between their lesion pixels, pooled over the photos, for each map where either marks any."""
     matrices = defaultdict(list)
     for pair in zip(first, second, strict=True):
-        one, other = (_maps(card, findings) for findings in pair)
+        one, other = (_maps(card, findings, pair[0].size) for findings in pair)
         for name in one:
             matrices[name].append(confusion(one[name], other[name], len(card.class_names)))
     dice = {name: lesion_dice(np.array(counts), card.class_names) for name, counts in matrices.items()}
     return {name: value for name, value in dice.items() if not np.isnan(value)}
 
 
-def _maps(card: ModelCard, findings: Findings) -> dict[str, np.ndarray]:
-    maps = {"label maps": labels_of(card, findings, findings.size)}
+def _maps(card: ModelCard, findings: Findings, size: Size) -> dict[str, np.ndarray]:
+    maps = {"label maps": labels_of(card, findings, size)}
     if findings.detections is not None and findings.probabilities is not None:
         # The semantic head draws this model's label map, which would hide a fault in the detections.
-        maps["instances"] = instance_labels(findings, findings.size, card.thresholds.score)
+        maps["instances"] = instance_labels(findings, size, card.thresholds.score)
     return maps

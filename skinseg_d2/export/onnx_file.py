@@ -22,7 +22,6 @@ from ..labels.dataset import LabelledPhoto, spread
 from ..modeling.window_model import WindowModel
 from ..photo.read import find_photos
 from ..runs.folder import RunFolder
-from ..runs.hardware import Hardware
 from ..runs.network import TorchNetwork
 from ..structures.card import ModelCard
 from ..structures.findings import Findings
@@ -70,8 +69,8 @@ def export_run(
     run, out = RunFolder(folder), out or folder / f"model{SUFFIX}"
     if out.suffix.lower() != SUFFIX or out.is_dir():
         raise InputError(f"{out} is no name for the exported model. Give a file name that ends in {SUFFIX}.")
-    card, model = run.load_model()
-    if not isinstance(model, WindowModel):
+    card, network = run.load_network("cpu", "float32")
+    if not isinstance(network.model, WindowModel):
         raise InputError(
             f"{folder} holds a Mask R-CNN, and only YOLACT++ and the semantic model export. "
             "Predict from the run folder instead."
@@ -80,14 +79,11 @@ def export_run(
         raise InputError("--int8 is calibrated and checked on the run's val set. Leave out --photos.")
     val = labelled_val_photos(run) if int8 else []
     checked = [photo.path for photo in val] or _photos_to_check(run, photos)
-    network = TorchNetwork(
-        model, Hardware.choose("cpu", "float32"), card.framing.window, card.thresholds.score
-    )
     files = [to_onnx(network, card)]
     if int8:
         files.append(quantise(files[0], card, spread(checked, CALIBRATION_PHOTOS)))
     networks: list[Network] = [network, *(OnnxNetwork(file, str(out)) for file in files)]
-    expected, *found = scan_with_each(card.framing, networks, checked)
+    expected, *found = scan_with_each(card, networks, checked)
     dice = [lesion_agreement(card, expected, findings) for findings in found]
     _check_agreement(dice[0], out, len(checked))
     change = _int8_change(card, val, expected, found[1], out) if int8 else None
@@ -130,7 +126,9 @@ def quantise(exported: bytes, card: ModelCard, paths: Sequence[Path]) -> bytes:
     windows = (
         window
         for photo in map(card.framing.read, paths)
-        for window in spread(card.framing.windows(photo.pixels, photo.size), CALIBRATION_WINDOWS)
+        for window in spread(
+            card.framing.windows(photo.pixels, card.framing.working_size(photo.size)), CALIBRATION_WINDOWS
+        )
     )
     return _with_card(to_int8(exported, windows), replace(card, name=f"{card.name} (int8)"))
 
@@ -150,18 +148,18 @@ def _photos_to_check(run: RunFolder, given: Sequence[Path]) -> list[Path]:
 
 
 class _OneWindow(nn.Module):
-    def __init__(self, model: WindowModel) -> None:
+    def __init__(self, network: TorchNetwork) -> None:
         super().__init__()
-        self.model = model
+        self.model, self.infer = network.model, network.infer
 
     def forward(self, windows: Tensor) -> dict[str, Tensor]:
-        return self.model.infer(windows.permute(0, 3, 1, 2))[0]
+        return self.infer(windows.permute(0, 3, 1, 2))[0]
 
 
 @torch.no_grad()
 def to_onnx(network: TorchNetwork, card: ModelCard) -> bytes:
     """The graph of a float32 `network` on the CPU for one window, with `card` in its metadata."""
-    graph, file = _OneWindow(network.model).eval(), io.BytesIO()
+    graph, file = _OneWindow(network).eval(), io.BytesIO()
     example = torch.zeros(1, card.framing.window, card.framing.window, 3, dtype=torch.uint8)
     names = list(graph(example))
     with warnings.catch_warnings():
@@ -173,7 +171,9 @@ def to_onnx(network: TorchNetwork, card: ModelCard) -> bytes:
             file,  # type: ignore[arg-type]
             input_names=[INPUT],
             output_names=names,
-            dynamic_axes={name: {0: "detections"} for name in names if name != "probabilities"},
+            dynamic_axes={
+                name: {0: "detections"} for name in names if name not in ("probabilities", "strangeness")
+            },
             opset_version=OPSET,
             dynamo=False,
         )

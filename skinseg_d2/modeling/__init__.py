@@ -2,6 +2,7 @@
 
 from .backbone import TimmEncoder
 from .semseg import SkinSegmentor
+from .semseg.unet import SEMANTIC_HEAD_REGISTRY
 from .yolact import YolactPlusPlus
 
-__all__ = ["SkinSegmentor", "TimmEncoder", "YolactPlusPlus"]
+__all__ = ["SEMANTIC_HEAD_REGISTRY", "SkinSegmentor", "TimmEncoder", "YolactPlusPlus"]

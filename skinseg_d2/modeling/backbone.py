@@ -1,7 +1,9 @@
 """Any timm encoder as a Detectron2 backbone."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import timm
@@ -15,10 +17,12 @@ from torch import Tensor, nn
 from ..layers.convnext import RowBlock
 from ..layers.deform_conv import DeformConv
 from ..utils.errors import InputError, did_you_mean
+from .blocks import bilinear
 from .tracing import Call, trace_calls
 
 DEFORMABLE_FROM_STRIDE = 8
 PROBE_SIDE = 64
+KEY = "MODEL.TIMM"
 
 
 def stage_name(stride: int) -> str:
@@ -91,31 +95,71 @@ class TimmEncoder(Backbone):
             raise InputError("MODEL.TIMM.DCN_INTERVAL: this encoder has no 3×3 convolution to deform. Set 0.")
 
 
-def _create_encoder(name: str, strides: Sequence[int], pretrained: bool, file: str) -> Any:
+class VitEncoder(Backbone):
+    """A plain ViT has one resolution, so evenly spaced blocks are resampled to the strides."""
+
+    def __init__(self, body: Any, strides: Sequence[int], side: int) -> None:
+        super().__init__()
+        self.body, self.side = body, side
+        self._out_features = [stage_name(stride) for stride in strides]
+        self._out_feature_strides = dict(zip(self._out_features, strides, strict=True))
+        self._out_feature_channels = dict.fromkeys(self._out_features, body.num_features)
+
+    def forward(self, images: Tensor) -> dict[str, Tensor]:
+        blocks = spaced_blocks(self.body, bilinear(images, (self.side, self.side)), len(self._out_features))
+        return {
+            name: bilinear(block, [-(-side // stride) for side in images.shape[-2:]])
+            for (name, stride), block in zip(self._out_feature_strides.items(), blocks, strict=True)
+        }
+
+
+def spaced_blocks(vit: Any, images: Tensor, count: int) -> list[Tensor]:
+    """The outputs (N, width, h, w) of `count` evenly spaced blocks end with the last block's."""
+    chosen = [math.ceil(len(vit.blocks) * place / count) - 1 for place in range(1, count + 1)]
+    distinct = sorted(set(chosen))
+    outputs = vit.forward_intermediates(images, indices=distinct, norm=True, intermediates_only=True)
+    return [outputs[distinct.index(index)] for index in chosen]
+
+
+def create_timm(key: str, name: str, pretrained: bool, file: str, **options: Any) -> Any:
+    """`key` is the config's section for this model, which messages name."""
     if not timm.is_model(name):
-        raise InputError(f"MODEL.TIMM.NAME: timm has no {name}.{did_you_mean(name, timm.list_models())}")
-    with torch.device("meta"):
-        available = timm.create_model(name, features_only=True).feature_info.reduction()  # type: ignore
-    if not set(strides) <= set(available):
-        raise InputError(f"MODEL.TIMM.STRIDES: {name} has stages of stride {available}, not {list(strides)}.")
+        raise InputError(f"{key}.NAME: timm has no {name}.{did_you_mean(name, timm.list_models())}")
+    overlay = {"file": file} if file else None
     try:
-        return timm.create_model(
-            name,
-            features_only=True,
-            out_indices=[available.index(stride) for stride in strides],
-            pretrained=pretrained,
-            pretrained_cfg_overlay={"file": file} if file else None,
-        )
+        return timm.create_model(name, pretrained=pretrained, pretrained_cfg_overlay=overlay, **options)
     except (OSError, RuntimeError) as error:
         raise InputError(
             f"Could not load the encoder {name} ({type(error).__name__}). Offline, copy model.safetensors "
-            f"from huggingface.co/timm/{name} and give its path as MODEL.TIMM.FILE."
+            f"from huggingface.co/timm/{name} and give its path as {key}.FILE."
         ) from error
+
+
+@cache
+def _stage_strides(name: str) -> list[int]:
+    with torch.device("meta"):
+        return create_timm(KEY, name, False, "", features_only=True).feature_info.reduction()
+
+
+def _create_encoder(name: str, strides: Sequence[int], pretrained: bool, file: str) -> Any:
+    available = _stage_strides(name)
+    if not set(strides) <= set(available):
+        raise InputError(f"{KEY}.STRIDES: {name} has stages of stride {available}, not {list(strides)}.")
+    indices = [available.index(stride) for stride in strides]
+    return create_timm(KEY, name, pretrained, file, features_only=True, out_indices=indices)
 
 
 @BACKBONE_REGISTRY.register()
 def build_timm_encoder(cfg: CfgNode, input_shape: ShapeSpec) -> Backbone:
-    return TimmEncoder(cfg)
+    encoder = cfg.MODEL.TIMM
+    patch, *others = set(_stage_strides(encoder.NAME))
+    if others:
+        return TimmEncoder(cfg)
+    if encoder.DCN_INTERVAL or encoder.FROZEN_STRIDE:
+        raise InputError(f"{encoder.NAME} has no stages. Set {KEY}.DCN_INTERVAL and FROZEN_STRIDE to 0.")
+    side = round(cfg.INPUT.SIZE / patch) * patch
+    body = create_timm(KEY, encoder.NAME, encoder.PRETRAINED, encoder.FILE, num_classes=0, img_size=side)
+    return VitEncoder(body, encoder.STRIDES, side)
 
 
 @BACKBONE_REGISTRY.register()
@@ -123,5 +167,10 @@ def build_timm_fpn_backbone(cfg: CfgNode, input_shape: ShapeSpec) -> Backbone:
     """Detectron2's own FPN, for its Mask R-CNN."""
     fpn = cfg.MODEL.FPN
     return FPN(
-        TimmEncoder(cfg), fpn.IN_FEATURES, fpn.OUT_CHANNELS, fpn.NORM, LastLevelMaxPool(), fpn.FUSE_TYPE
+        build_timm_encoder(cfg, input_shape),
+        fpn.IN_FEATURES,
+        fpn.OUT_CHANNELS,
+        fpn.NORM,
+        LastLevelMaxPool(),
+        fpn.FUSE_TYPE,
     )

@@ -1,6 +1,7 @@
 """Small pieces that the model families share."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -33,3 +34,7 @@ def send(tensor: Tensor, device: torch.device) -> Tensor:
 
 def to_uint8(probabilities: Tensor) -> Tensor:
     return (probabilities * CERTAIN + 0.5).to(torch.uint8)
+
+
+def stack(batch: Sequence[Mapping[str, Any]], key: str) -> Tensor:
+    return torch.stack([item[key] for item in batch])

@@ -10,8 +10,11 @@ EPSILON = 1e-6
 def class_shares(labels: Tensor, logits: Tensor) -> Tensor:
     """Each class's share (N, C, H, W) of every cell of `logits`, from integer `labels` as large or larger.
 
-    Shares keep the position of a boundary inside a cell, which a resized label map would lose.
+    Shares keep the position of a boundary inside a cell, which a resized label map would lose. An ignored
+    pixel has no share in any class. `labels` may also be shares already, (N, C, H, W).
     """
+    if labels.is_floating_point():
+        return shrink(labels, logits)
     classes = torch.arange(logits.shape[1], device=labels.device, dtype=labels.dtype)
     return shrink((labels[:, None] == classes[:, None, None]).float(), logits)
 
@@ -29,7 +32,7 @@ def dice_and_cross_entropy(
     Dice is 1 − 2Σpy / (Σp² + Σy²) over all the images, averaged over the classes.
     """
     log_probabilities = logits.float().contiguous().log_softmax(1)
-    probabilities = log_probabilities.exp()
+    probabilities = log_probabilities.exp() * shares.sum(1, keepdim=True)
     # Regions are the same in every image, so the images are summed first.
     sums = torch.stack(
         [

@@ -1,6 +1,7 @@
-"""What both meta-architectures share: a square window, and photos that may span several."""
+"""Both meta-architectures see a square window, and photos that may span several."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,27 +10,43 @@ from detectron2.config import CfgNode
 from torch import Tensor, nn
 
 from ..config import class_names_in, framing_of
-from ..structures.findings import Findings
+from ..photo.read import Photo
+from ..structures.findings import Findings, Thresholds
 from ..structures.framing import Framing
+from ..structures.looking import look
+from ..structures.postprocessing import label_map
+from ..utils.errors import InputError
 from .blocks import send
+from .contract import to_detectron2
 
 
 class WindowModel(nn.Module):
     pixel_mean: Tensor
     pixel_std: Tensor
 
-    def __init__(self, *, framing: Framing, pixel_mean: Sequence[float], pixel_std: Sequence[float]) -> None:
+    def __init__(
+        self,
+        *,
+        class_names: Sequence[str],
+        framing: Framing,
+        pixel_mean: Sequence[float],
+        pixel_std: Sequence[float],
+        pixel_threshold: float = 0.5,
+    ) -> None:
         super().__init__()
-        self.framing = framing
+        self.class_names, self.framing, self.pixel_threshold = tuple(class_names), framing, pixel_threshold
         self.register_buffer("pixel_mean", torch.tensor(pixel_mean).view(3, 1, 1), persistent=False)
         self.register_buffer("pixel_std", torch.tensor(pixel_std).view(3, 1, 1), persistent=False)
-        # Set by `engine.hardware.place`, with the weights'.
+        # Set by `Hardware.place`, with the weights'.
         self.memory_format = torch.contiguous_format
 
     @classmethod
     def from_config(cls, cfg: CfgNode) -> dict[str, Any]:
+        if cfg.INPUT.FORMAT != "RGB":
+            raise InputError(f"INPUT.FORMAT is {cfg.INPUT.FORMAT}, but this model reads RGB. Leave it unset.")
         return {
-            "classes": len(class_names_in(cfg)),
+            "class_names": class_names_in(cfg),
+            "pixel_threshold": cfg.MODEL.SEMANTIC.PIXEL_THRESH_TEST,
             "framing": framing_of(cfg),
             "pixel_mean": cfg.MODEL.PIXEL_MEAN,
             "pixel_std": cfg.MODEL.PIXEL_STD,
@@ -38,6 +55,20 @@ class WindowModel(nn.Module):
     @property
     def device(self) -> torch.device:
         return self.pixel_mean.device
+
+    @property
+    def encoder(self) -> nn.Module:
+        """This part starts from pretrained weights."""
+        raise NotImplementedError
+
+    @property
+    def class_layers(self) -> list[nn.Module]:
+        """The shapes of these layers depend on the classes."""
+        raise NotImplementedError
+
+    def logits(self, images: Tensor) -> Tensor:
+        """The label map's logits are float32 (N, C + 1, h, w), background first."""
+        raise NotImplementedError
 
     def normalise(self, images: Tensor) -> Tensor:
         """RGB (N, 3, H, W) in 0–255, of any dtype and on any device, as the backbone takes it."""
@@ -48,11 +79,18 @@ class WindowModel(nn.Module):
         """For each RGB window (N, 3, S, S), what `Findings.from_arrays` takes. Exported as it is."""
         raise NotImplementedError
 
-    def scan(self, item: dict[str, Any]) -> tuple[Findings, tuple[int, int]]:
-        """The findings for one of Detectron2's input dicts, and the size that its outputs should have."""
+    def predict(self, item: dict[str, Any]) -> dict[str, Any]:
+        """One of Detectron2's input dicts becomes its output dict."""
         pixels = np.ascontiguousarray(item["image"].permute(1, 2, 0).cpu().numpy())
         size = item.get("height", pixels.shape[0]), item.get("width", pixels.shape[1])
-        return self.framing.scan(pixels, size, lambda windows: find_in_windows(self.infer, windows)), size
+        findings = look(
+            Photo(pixels, size), self.framing, self.class_names, partial(find_in_windows, self.infer)
+        )
+        output = to_detectron2(findings, size, self.device) | {"class_names": self.class_names}
+        if "sem_seg" in output:
+            labels = label_map(findings, size, self.class_names, Thresholds(pixel=self.pixel_threshold))
+            output["labels"] = torch.from_numpy(labels).to(self.device)
+        return output
 
 
 @torch.no_grad()

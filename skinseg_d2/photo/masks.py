@@ -54,6 +54,10 @@ class BoxMask:
         part = self.within(other.box)
         return int(np.count_nonzero(other.pixels[part.slices] & part.pixels))
 
+    def without(self, other: "BoxMask") -> "BoxMask":
+        covered = other.within(self.box).full((self.pixels.shape[0], self.pixels.shape[1]))
+        return BoxMask.tight(self.pixels & ~covered, self.left, self.top)
+
     def full(self, size: tuple[int, int]) -> np.ndarray:
         """Bool (height, width)."""
         frame = np.zeros(size, bool)

@@ -1,4 +1,4 @@
-"""Whether a photo is sharp and exposed well enough to measure."""
+"""A photo must be in colour, sharp and well exposed to be measured."""
 
 import cv2
 import numpy as np
@@ -12,6 +12,8 @@ MIN_SHARPNESS = 0.15
 MIN_HIGHLIGHT = 60
 WHITE = 248
 MAX_WHITE_SHARE = 0.25
+# Of 255, between a pixel's channels. The most colourful twentieth of any skin is far above this.
+MIN_COLOUR = 6
 
 
 def sharpness(grey: np.ndarray) -> float:
@@ -31,14 +33,16 @@ def sharpness(grey: np.ndarray) -> float:
 
 
 def photo_faults(pixels: np.ndarray, labels: np.ndarray) -> list[str]:
-    """Which of `blurred`, `too_dark` and `too_bright` hold for RGB `pixels` with a label map of any size."""
+    """Returns the faults, as keys of `REASONS`, of RGB `pixels` with a label map of any size."""
     grey = shrink(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), JUDGED_SIDE)
     height, width = grey.shape
     # Exposure is judged on the body, since backdrops are often black or white; failing that, mid-frame.
     subject = grey[cv2.resize(labels, (width, height), interpolation=cv2.INTER_NEAREST) > 0]
     if subject.size < 0.05 * grey.size:
         subject = grey[height // 4 : height - height // 4, width // 4 : width - width // 4]
+    sample = pixels[:: max(len(pixels) // 64, 1), :: max(pixels.shape[1] // 64, 1)]
     faults = {
+        "grey": np.percentile(np.ptp(sample, axis=2), 95) < MIN_COLOUR,
         "blurred": sharpness(grey) < MIN_SHARPNESS,
         "too_dark": np.percentile(subject, 95) < MIN_HIGHLIGHT,
         "too_bright": np.mean(subject >= WHITE) > MAX_WHITE_SHARE,

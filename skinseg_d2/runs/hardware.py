@@ -1,10 +1,9 @@
-"""Choosing the device, the precision and the memory layout."""
+"""The device, the precision and the memory layout are chosen here."""
 
-import ctypes
-import platform
 from dataclasses import dataclass
 
 import torch
+from detectron2.config import CfgNode
 from torch import nn
 
 from ..config import default_device
@@ -12,7 +11,6 @@ from ..modeling.window_model import WindowModel
 from ..utils.errors import InputError
 
 PRECISIONS = {"float32": torch.float32, "bfloat16": torch.bfloat16}
-M_TRIM_THRESHOLD, M_MMAP_MAX, M_ARENA_MAX = -1, -4, -8
 
 
 @dataclass(frozen=True)
@@ -30,9 +28,12 @@ class Hardware:
             precision = "bfloat16" if _has_fast_bfloat16(device) else "float32"
         return cls(torch.device(device), PRECISIONS[precision])
 
+    @classmethod
+    def of(cls, cfg: CfgNode) -> "Hardware":
+        return cls.choose(cfg.MODEL.DEVICE, cfg.MODEL.PRECISION)
+
     def place(self, model: nn.Module) -> None:
         """Moves `model` to the device, channels last."""
-        _reuse_freed_memory()
         model.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         if isinstance(model, WindowModel):
             model.memory_format = torch.channels_last
@@ -50,12 +51,3 @@ def _has_fast_bfloat16(device: str) -> bool:
         and torch.cpu._is_avx512_bf16_supported()
         and torch.ops.mkldnn._is_mkldnn_bf16_supported()
     )
-
-
-def _reuse_freed_memory() -> None:
-    """glibc hands every large tensor back to the kernel, and faulting it in again can double a step."""
-    if platform.libc_ver()[0] == "glibc":
-        libc = ctypes.CDLL(None)
-        libc.mallopt(M_MMAP_MAX, 0)
-        libc.mallopt(M_TRIM_THRESHOLD, 2**31 - 1)
-        libc.mallopt(M_ARENA_MAX, 1)  # or each thread would keep a hoard of its own

@@ -1,5 +1,6 @@
-"""A frozen, tuned copy of a model: windows in, findings out."""
+"""A frozen, tuned copy of a model turns windows into findings."""
 
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import deepcopy
@@ -19,19 +20,34 @@ from ..layers.winograd import WinogradConv, pays_off
 from ..modeling import YolactPlusPlus
 from ..modeling.blocks import to_uint8
 from ..modeling.contract import instance_arrays
+from ..modeling.parts import encoder_of
 from ..modeling.tracing import trace_calls
 from ..modeling.window_model import find_in_windows
 from ..structures.findings import Findings
 from .hardware import Hardware
+from .strangeness import Statistics, strangeness, weighted_patches
 
 
 class TorchNetwork:
     def __init__(
-        self, model: nn.Module, hardware: Hardware, window: int, min_score: float | None = None
+        self,
+        model: nn.Module,
+        hardware: Hardware,
+        window: int,
+        min_score: float | None = None,
+        statistics: Statistics | None = None,
     ) -> None:
-        """With `min_score`, weaker detections are dropped early and none is rescored: only AP needs those."""
+        """With `min_score`, weaker detections are dropped early and none is rescored: only AP needs those.
+
+        With the `statistics` of the training photos, each window also gets its strangeness.
+        """
         self.hardware = hardware
+        self.statistics = {name: value.to(hardware.device) for name, value in (statistics or {}).items()}
         self.model: Any = deepcopy(model).eval().requires_grad_(False)
+        self._seen = seen = threading.local()  # Several threads may be looking at once.
+        encoder_of(self.model).register_forward_hook(
+            lambda _, __, stages: setattr(seen, "features", list(stages.values())[-1])
+        )
         if min_score is not None:
             _keep_only_above(self.model, min_score)
         hardware.place(self.model)
@@ -46,6 +62,22 @@ class TorchNetwork:
                 self.model.set_submodule(name, WinogradConv(module))
 
     def infer(self, windows: Tensor) -> list[dict[str, Tensor]]:
+        outputs = self._infer(windows)
+        for output, features in zip(outputs, self._seen.features, strict=False) if self.statistics else ():
+            output["strangeness"] = strangeness(
+                self.statistics, *weighted_patches(features, output.get("probabilities"))
+            )
+        return outputs
+
+    @torch.inference_mode()
+    def patches(self, window: np.ndarray) -> tuple[Tensor, Tensor]:
+        """Returns the `weighted_patches` of one RGB window (S, S, 3)."""
+        with self.hardware.autocast():
+            (output,) = self._infer(torch.tensor(window).permute(2, 0, 1)[None])
+        patches, weights = weighted_patches(self._seen.features[0], output.get("probabilities"))
+        return patches.cpu(), weights.cpu()
+
+    def _infer(self, windows: Tensor) -> list[dict[str, Tensor]]:
         if not isinstance(self.model, GeneralizedRCNN):
             return self.model.infer(windows)
         results = self.model.inference([{"image": window} for window in windows], do_postprocess=False)
@@ -79,7 +111,7 @@ def _keep_only_above(model: nn.Module, min_score: float) -> None:
 def _fold_batch_norms(network: TorchNetwork, example: Tensor) -> None:
     """Folds each batch norm into the convolution, its sibling, that ran just before and fed it."""
     calls = trace_calls(
-        network.model, lambda: network.infer(example), nn.Conv2d | DeformConv | nn.BatchNorm2d
+        network.model, lambda: network._infer(example), nn.Conv2d | DeformConv | nn.BatchNorm2d
     )
     for (conv_name, conv, _, convolved), (name, norm, normalised, _) in pairwise(calls):
         if (

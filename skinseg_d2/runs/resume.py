@@ -1,41 +1,31 @@
-"""What a run folder already holds, and whether a config may go on with it."""
+"""A run folder may already hold a model, which only the same experiment may go on with."""
 
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
 
 from detectron2.config import CfgNode
 
-from ..config_loader import flatten, load_config
+from ..config_loader import load_config
 from ..structures.card import ModelCard
 from ..utils.errors import InputError
 from .checkpoint import read_checkpoint
 from .folder import RunFolder
+from .settings import changes
 
-# These say where and how a model runs, not what it is.
-CIRCUMSTANCES = (
-    "OUTPUT_DIR",
-    "CUDNN_BENCHMARK",
-    "DATALOADER.",
-    "DATASETS.TEST",
-    "MODEL.DEVICE",
-    "MODEL.PRECISION",
-    "MODEL.ROI_HEADS.NUM_CLASSES",  # follows MODEL.CLASS_NAMES
-    "MODEL.TIMM.FILE",
-    "MODEL.TIMM.PRETRAINED",
-)
 SCHEDULE = ("SOLVER.MAX_ITER", "SOLVER.BASE_LR", "SOLVER.CHECKPOINT_PERIOD", "TEST.EVAL_PERIOD")
 
 
-def earlier_run(run: RunFolder, resume: bool) -> tuple[CfgNode, ModelCard] | None:
-    """The config and card to go on from; nothing if `run` holds no model."""
-    if not run.has_model():
-        return None
-    if not resume:
+def refuse_to_overwrite(run: RunFolder) -> None:
+    if run.has_model():
         raise InputError(
             f"{run.path} already holds a model. Add --resume to go on, or set another OUTPUT_DIR."
         )
+
+
+def earlier_run(run: RunFolder) -> tuple[CfgNode, ModelCard] | None:
+    """Returns the config and card to go on from, or nothing if `run` holds no model."""
+    if not run.has_model():
+        return None
     # A run may be killed after its first validation and before its first save.
     checkpoint = next((read_checkpoint(path) for path in (run.last, run.best) if path.exists()), {})
     is_whole = run.config_file.exists() and "card" in checkpoint and not checkpoint.get("calibrated")
@@ -45,19 +35,6 @@ def earlier_run(run: RunFolder, resume: bool) -> tuple[CfgNode, ModelCard] | Non
             f"{run.best.name}. Set another OUTPUT_DIR, and start from one of its models with MODEL.WEIGHTS."
         )
     return load_config(run.config_file), ModelCard.from_json(checkpoint["card"])
-
-
-def changes(cfg: CfgNode, earlier: CfgNode) -> Iterator[tuple[str, Any, Any]]:
-    """Each key that differs, other than the circumstances, with its earlier and its present value."""
-    before = dict(flatten(earlier))
-    for key, value in flatten(cfg):
-        if not key.startswith(CIRCUMSTANCES) and _as_lists(value) != _as_lists(before.get(key)):
-            yield key, before.get(key), value
-
-
-def _as_lists(value: Any) -> Any:
-    """YAML has no tuples."""
-    return [_as_lists(item) for item in value] if isinstance(value, list | tuple) else value
 
 
 def check_same_experiment(cfg: CfgNode, earlier: CfgNode, run: RunFolder) -> None:

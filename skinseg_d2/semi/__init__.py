@@ -1,1 +1,1 @@
-"""Bidirectional copy-paste (Bai et al. 2023) with the direct labelled loss of Kim et al. 2024."""
+"""A student learns from unlabelled photos here, through a hook, a method and a teacher."""

@@ -1,9 +1,12 @@
-"""Equations 8–11."""
+"""These are equations 8–11 of Kim et al., and UniMatch's loss on confident pixels."""
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from ..modeling.pixel_loss import class_shares, segmentation_loss, shrink
+
+CONFIDENCE = 0.95
 
 
 def mixed_loss(logits: Tensor, labels: Tensor, is_labelled: Tensor, alpha: float) -> Tensor:
@@ -17,3 +20,9 @@ def halves_loss(logits: Tensor, labels: Tensor) -> Tensor:
     """L_i + L_j: L_seg of each half of a batch."""
     halves = zip(logits.chunk(2), class_shares(labels, logits).chunk(2), strict=True)
     return torch.cat([segmentation_loss(*half) for half in halves]).sum()
+
+
+def confident_loss(logits: Tensor, guesses: Tensor) -> Tensor:
+    """The loss is cross-entropy against the guessed classes, and an unsure guess counts as 0."""
+    confidence, classes = shrink(guesses, logits).max(1)
+    return (F.cross_entropy(logits, classes, reduction="none") * (confidence >= CONFIDENCE)).mean()

@@ -11,6 +11,8 @@ from ..photo.masks import BoxMask
 Size = tuple[int, int]
 # Probabilities are stored as uint8: a quarter of the memory, and OpenCV's fastest resize.
 CERTAIN = 255
+# In a true label map, this marks pixels that are neither taught nor scored.
+IGNORED = 255
 UNSCALED = np.ones(4)
 
 
@@ -62,22 +64,27 @@ class Detection:
     box: np.ndarray
     mask: SoftMask
 
-    def moved(self, left: int, top: int) -> "Detection":
+    def moved(self, left: float, top: float, scale: np.ndarray = UNSCALED) -> "Detection":
         shift = np.array([left, top, left, top])
-        return replace(self, box=self.box + shift, mask=SoftMask(self.mask.values, self.mask.extent + shift))
+        mask = SoftMask(self.mask.values, self.mask.extent * scale + shift)
+        return replace(self, box=self.box * scale + shift, mask=mask)
 
 
 @dataclass(frozen=True, eq=False)
 class Findings:
-    """In a working frame of `size` (height, width).
+    """Findings lie in a working frame of `size` (height, width).
 
     `detections` are best first, or None for a model without them. `probabilities` are uint8
-    (classes, h, w) over the whole frame at any resolution, background left out, or None.
+    (classes, h, w) over the whole frame at any resolution, background left out, or None. `strangeness` is the
+    weighted sum of the patches' distances from the training photos, and the sum of their weights. `subject`
+    is the box, in shares of the frame, that was looked at again.
     """
 
     size: Size
     detections: list[Detection] | None = None
     probabilities: np.ndarray | None = None
+    strangeness: np.ndarray | None = None
+    subject: np.ndarray | None = None
 
     def scale_to(self, size: Size) -> np.ndarray:
         """The factors that take an x1, y1, x2, y2 box from this frame to one of `size`."""
@@ -101,7 +108,7 @@ class Findings:
             mask_scores = arrays["mask_scores"].tolist() if "mask_scores" in arrays else scores
             detections = list(map(Detection, arrays["classes"].tolist(), scores, mask_scores, boxes, masks))
             detections.sort(key=lambda detection: -detection.score)
-        return cls(size, detections, arrays.get("probabilities"))
+        return cls(size, detections, arrays.get("probabilities"), arrays.get("strangeness"))
 
 
 def _trim(mask: np.ndarray, size: Size) -> SoftMask:

@@ -80,7 +80,7 @@ def pixel_figures(matrices: np.ndarray, class_names: Sequence[str]) -> dict[str,
         counts[ANY_LESION] = outcomes(matrices, lesion_labels(class_names))
     figures: dict[str, float] = {}
     for name, by_photo in counts.items():
-        pooled, each = scores(by_photo.sum(1)), scores_against_truth(by_photo)
+        pooled, each = scores_against_truth(by_photo.sum(1)), scores_against_truth(by_photo)
         figures |= {f"{score}/{name}": float(value) for score, value in pooled.items()}
         figures |= {f"photo_{score}/{name}": mean(values) for score, values in each.items()}
     return figures

@@ -42,6 +42,18 @@ def instance_labels(findings: Findings, size: Size, min_score: float) -> np.ndar
     return paint_labels(_regions(detections, findings, size), size)
 
 
+def class_probabilities(findings: Findings, classes: int) -> np.ndarray:
+    """The probabilities are uint8 (classes, h, w). Without a semantic head, a mask counts by its score."""
+    if findings.probabilities is not None:
+        return findings.probabilities
+    planes = np.zeros((classes, *findings.size), np.uint8)
+    for found in findings.detections or []:
+        values, left, top = found.mask.resample(UNSCALED, findings.size)
+        inside = planes[found.class_index, top : top + values.shape[0], left : left + values.shape[1]]
+        np.maximum(inside, (values * found.score).astype(np.uint8), out=inside)
+    return planes
+
+
 def _regions(detections: Iterable[Detection], findings: Findings, size: Size) -> list[Region]:
     scale = findings.scale_to(size)
     return [Region(d.class_index, d.mask.cut(scale, size), d.score) for d in detections]
@@ -51,7 +63,7 @@ def semantic_labels(
     probabilities: np.ndarray, size: Size, lesion_classes: int, threshold: float
 ) -> np.ndarray:
     """Lesion where the lesion classes together pass `threshold`; elsewhere skin if likelier than none."""
-    lesion = _lesion_probability(probabilities, lesion_classes)
+    lesion = lesion_probability(probabilities, lesion_classes)
     is_lesion = _enlarged_above(lesion, size, int(threshold * CERTAIN), CERTAIN)
     if lesion_classes == 1:
         labels = is_lesion & 1
@@ -70,7 +82,7 @@ def _enlarged_above(values: np.ndarray, size: Size, level: int, label: int) -> n
     return cv2.threshold(enlarged, level, label, cv2.THRESH_BINARY, dst=enlarged)[1]
 
 
-def _lesion_probability(probabilities: np.ndarray, lesion_classes: int) -> np.ndarray:
+def lesion_probability(probabilities: np.ndarray, lesion_classes: int) -> np.ndarray:
     total = probabilities[0]
     for plane in probabilities[1:lesion_classes]:
         total = cv2.add(total, plane)
@@ -97,7 +109,7 @@ def _semantic_lesions(
     """The label map's lesion pixels, shared out among the detections or, with none, by shape."""
     assert findings.probabilities is not None
     planes = np.stack([cv2.resize(p, findings.size[::-1]) for p in findings.probabilities[:lesion_classes]])
-    probability = _lesion_probability(planes, lesion_classes)
+    probability = lesion_probability(planes, lesion_classes)
     is_lesion = probability > int(thresholds.pixel * CERTAIN)
     seeds = None
     if findings.detections is not None:

@@ -19,9 +19,10 @@ def stitch(tiles: Iterable[Findings], tops: list[int], lefts: list[int], window:
     """`tiles` come row by row, one for each top and left. Only the current one is held."""
     size = tops[-1] + window, lefts[-1] + window
     row_weights, column_weights = _blend_weights(tops, window), _blend_weights(lefts, window)
-    blended = None
+    blended, strangeness = None, []
     found: dict[Size, list[Detection]] = {}
     for (top, left), tile in zip(product(tops, lefts), tiles, strict=True):
+        strangeness += [] if tile.strangeness is None else [tile.strangeness]
         if tile.detections is not None:
             found[top, left] = [detection.moved(left, top) for detection in tile.detections]
         if tile.probabilities is not None:
@@ -37,6 +38,7 @@ def stitch(tiles: Iterable[Findings], tops: list[int], lefts: list[int], window:
         size,
         _merge_across_seams(found, window, size) if found else None,
         None if blended is None else blended.astype(np.uint8),
+        np.sum(strangeness, 0) if strangeness else None,
     )
 
 

@@ -4,15 +4,15 @@ from types import SimpleNamespace
 
 import pytest
 
-from skinseg_d2.bench import measure
 from skinseg_d2.bench.measure import Measurement, run_process
 from skinseg_d2.cli import main
+from skinseg_d2.utils import timing
 from skinseg_d2.utils.timing import time_in_turn
 
 
 def test_callables_take_turns_and_warm_up_is_not_counted(monkeypatch):
     spent = []
-    monkeypatch.setattr(measure, "time", SimpleNamespace(perf_counter=lambda: sum(spent)))
+    monkeypatch.setattr(timing, "time", SimpleNamespace(perf_counter=lambda: sum(spent)))
     first, second = iter([100, 1, 2, 9]), iter([200, 30, 10, 20])
     work = {"first": lambda: spent.append(next(first)), "second": lambda: spent.append(next(second))}
     assert time_in_turn(work, repeats=3) == {"first": 2, "second": 20}

@@ -30,13 +30,14 @@ COMMON = {
     "MODEL.YOLACT.PROTOTYPES": 4,
     "MODEL.YOLACT.ANCHOR_SIZES": (8, 16, 32, 48, 64),
     "MODEL.SEMANTIC.UNET_WIDTH": 2,
-    "MODEL.FPN.OUT_CHANNELS": 8,
-    "MODEL.ROI_BOX_HEAD.FC_DIM": 16,
-    "MODEL.ROI_MASK_HEAD.CONV_DIM": 8,
-    "MODEL.ROI_HEADS.BATCH_SIZE_PER_IMAGE": 8,
-    "MODEL.RPN.POST_NMS_TOPK_TEST": 20,
     "INPUT.SIZE": 64,
     "BCP.PRETRAIN_ITERS": 1,
+    "BCP.DINOV2.NAME": "test_vit",
+    "BCP.DINOV2.PRETRAINED": False,
+    "BCP.DINOV2.SIZE": 64,
+    "BCP.DINOV2.LABEL_SIZES": (48, 64),
+    "BCP.DINOV2.VIEWS": 8,
+    "BCP.DINOV2.STEPS": 20,
     "SOLVER.IMS_PER_BATCH": 4,
     "SOLVER.BASE_LR": 0.001,
     "SOLVER.MAX_ITER": 2,
@@ -44,6 +45,13 @@ COMMON = {
     "SOLVER.CHECKPOINT_PERIOD": 2,
     "TEST.EVAL_PERIOD": 2,
     "TEST.DETECTIONS_PER_IMAGE": 5,
+}
+RCNN = {
+    "MODEL.FPN.OUT_CHANNELS": 8,
+    "MODEL.ROI_BOX_HEAD.FC_DIM": 16,
+    "MODEL.ROI_MASK_HEAD.CONV_DIM": 8,
+    "MODEL.ROI_HEADS.BATCH_SIZE_PER_IMAGE": 8,
+    "MODEL.RPN.POST_NMS_TOPK_TEST": 20,
 }
 MODELS = {"bcp": "acne/bcp_paper.yaml", "yolact": "psoriasis/yolactpp_lite.yaml"}
 
@@ -67,11 +75,15 @@ class Job:
     def arguments(self, *flags):
         return ["train", "--config-file", self.config, *flags, *self.options]
 
+    @property
+    def cfg(self):
+        return load_config(self.config, self.options)
+
     def train(self, resume=False):
-        return train(load_config(self.config, self.options), Path(self.config).stem, resume)
+        return train(self.cfg, Path(self.config).stem, resume)
 
     def evaluate(self):
-        return evaluate(load_config(self.config, self.options), Path(self.config).stem)
+        return evaluate(self.cfg, Path(self.config).stem)
 
     def checkpoint(self, which):
         return read_checkpoint(self.folder / f"model_{which}.pth")
@@ -86,7 +98,7 @@ class Job:
 
     def files(self):
         """The bytes of all that makes the run's model."""
-        names = ("*.pth", "run.json", "config.yaml", "inference/*.json")
+        names = ("*.pth", "run.json", "record.json", "config.yaml", "inference/*.json")
         return {path.name: path.read_bytes() for name in names for path in self.folder.glob(name)}
 
     def copy(self, folder):
@@ -111,9 +123,9 @@ def make_job(config, folder, settings=()):
     data = "spots" if config.startswith("acne") else "plaques"
     tiny = COMMON | {f"DATASETS.{split.upper()}": f"{data}_{split}" for split in ("train", "val", "test")}
     tiny["BCP.LABELLED_FRACTION"] = 0.5 if data == "spots" else 1
-    if config.startswith("psoriasis") and ("lite" in config or "best" in config):
+    if config.startswith("psoriasis") and ("lite" in config or "best" in config or "fast" in config):
         tiny |= {"MODEL.TIMM.NAME": "test_resnet", "MODEL.TIMM.STRIDES": (4, 8, 16, 32)}
-    return Job(config, folder, tiny | dict(settings))
+    return Job(config, folder, tiny | (RCNN if "rcnn" in config else {}) | dict(settings))
 
 
 @pytest.fixture(scope="session")

@@ -14,7 +14,9 @@ from detectron2.utils import comm
 
 from skinseg_d2 import cli, distributed
 from skinseg_d2.data.mapper import TrainMapper
+from skinseg_d2.engine import trainer
 from skinseg_d2.engine.trainer import Trainer
+from skinseg_d2.semi import hook
 from skinseg_d2.semi.hook import BCPHook
 
 
@@ -69,13 +71,7 @@ def fill_disk(step):
 
 def use_loader_processes():
     """As on a GPU."""
-    fit = Trainer.fit
-
-    def patched(trainer):
-        trainer.workers = 2
-        fit(trainer)
-
-    Trainer.fit = patched
+    trainer.count_workers = hook.count_workers = lambda *_: 2
 
 
 def with_loader_processes(step, number):
@@ -93,8 +89,9 @@ def break_loader_process():
 
 def poison(step, rank):
     def spoil(trainer):
-        losses = trainer.compute_losses
-        trainer.compute_losses = lambda batch: {k: v * torch.nan for k, v in losses(batch).items()}
+        trainer.model.register_forward_hook(
+            lambda _, __, losses: {k: v * torch.nan for k, v in losses.items()}
+        )
 
     before_step(step, spoil, rank)
 
@@ -104,13 +101,12 @@ def watch_ranks(folder):
     fit = Trainer.fit
 
     def clear(item):
-        if "instances" in item:
-            return item | {"instances": item["instances"][:0]}
-        return item | {"sem_seg": item["sem_seg"] * 0}
+        nothing = {"instances": item["instances"][:0]} if "instances" in item else {}
+        return item | nothing | {"sem_seg": item["sem_seg"] * 0}
 
     def patched(trainer):
         fit(trainer)
-        teachers = [hook.teacher.model for hook in trainer._hooks if isinstance(hook, BCPHook)]
+        teachers = [one.teacher.model for one in trainer._hooks if isinstance(one, BCPHook)]
         states = [model.state_dict() for model in (trainer.model, *teachers)]
         torch.save(states, Path(folder, f"rank{comm.get_rank()}.pt"))
 

@@ -70,10 +70,3 @@ def test_section_given_twice_loses_nothing(load):
 def test_own_config_builds_on_a_bundled_one(encoding, load):
     expected = dict(flatten(load_config("acne/bcp_lite.yaml"))) | {"OUTPUT_DIR": "étude"}
     assert load("_BASE_: configs/acne/bcp_lite.yaml\r\nOUTPUT_DIR: étude\r\n", encoding) == expected
-
-
-def test_detectron2_key_without_effect_is_pointed_out(load, monkeypatch):
-    said = []
-    monkeypatch.setattr("skinseg_d2.config_loader.logger.warning", said.append)
-    load("INPUT:\n  MIN_SIZE_TRAIN: (640,)")
-    assert "Use INPUT.SIZE" in said[0]

@@ -72,7 +72,7 @@ def test_precision_and_device_train_resume_and_predict(config, device, precision
     ids=["bcp", "labelled_only", "mean_teacher", "unimatch", "original"],
 )
 def test_bcp_arm_trains_on_its_own_losses(settings, terms, job):
-    run = job("bcp", settings)
+    run = job("bcp", settings | {"BCP.SAVE_SAMPLES": True})
     run.train()
     assert losses(run) == terms
     assert "4 labelled, 4 unlabelled" in run.log

@@ -7,7 +7,7 @@ import pytest
 from skinseg_d2 import Predictor
 from skinseg_d2.utils.errors import InputError
 
-EVERY_CHECKPOINT = {"model", "iteration", "card"}
+EVERY_CHECKPOINT = {"model", "iteration", "card", "record"}
 
 
 def test_files(finished):
@@ -20,7 +20,7 @@ def test_files(finished):
         "log.txt",
         "metrics.json",
         "inference",
-        "samples",
+        "record.json",
     }
     report = json.loads((folder / "inference/spots_test.json").read_text())
     assert set(report) >= {"class_names", "thresholds", "figures", "photos"}
@@ -29,24 +29,26 @@ def test_files(finished):
 def test_card(finished):
     card = finished("bcp").card
     thresholds, metrics = card.pop("thresholds"), card.pop("metrics")
+    assert set(card.pop("familiarity")) == {"limit", "usual_faults"}
     assert card == {
-        "format_version": 1,
+        "format_version": 2,
         "name": "bcp_paper",
         "architecture": "SkinSegmentor",
         "class_names": ["acne"],
-        "framing": {"window": 64, "long_side": 0, "tile_height": 64, "tile_width": 64},
+        "framing": {"window": 64, "long_side": 0, "tile_height": 64, "tile_width": 64}
+        | {"max_stretch": 1.6, "look_again": True, "source_side": 0},
         "trained_on": ["spots_train", "spots_val"],
         "test_sets": ["spots_test"],
     }
     assert set(thresholds) == {"score", "pixel", "min_area"}
-    assert set(metrics["spots_test"]) == {"pixels", "lesions"}
+    assert set(metrics["spots_test"]) == {"pixels", "lesions", "review"}
 
 
 def test_checkpoints(finished):
     run = finished("bcp")
     best, final, last = map(run.checkpoint, ("best", "final", "last"))
     assert set(final) == EVERY_CHECKPOINT
-    assert set(best) == EVERY_CHECKPOINT | {"val_score", "calibrated"}
+    assert set(best) == EVERY_CHECKPOINT | {"val_score", "calibrated", "statistics"}
     assert set(last) == EVERY_CHECKPOINT | {"optimizer", "trainer"}
     assert set(best["card"]) == set(run.card) and best["card"]["thresholds"] == run.card["thresholds"]
     assert last["iteration"] == last["trainer"]["iteration"] == 5
@@ -65,6 +67,6 @@ def test_weight_names(model, parts, finished):
 
 def test_newer_format_is_refused(finished, tmp_path):
     run = finished("bcp").copy(tmp_path / "run")
-    (run.folder / "run.json").write_text(json.dumps(run.card | {"format_version": 2}))
+    (run.folder / "run.json").write_text(json.dumps(run.card | {"format_version": 3}))
     with pytest.raises(InputError, match="Upgrade"):
         Predictor(run.folder)

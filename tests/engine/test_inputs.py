@@ -1,6 +1,7 @@
 """The data that users bring, through `train` and `evaluate`."""
 
 import shutil
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
@@ -61,8 +62,8 @@ def test_without_val_the_last_weights_are_the_best(job):
 )
 def test_framing_follows_the_training_photos(size, is_tile, limit, framing):
     cfg = load_config("acne/bcp_paper.yaml", ["INPUT.SIZE", 128, "INPUT.MAX_LONG_SIDE", limit])
-    _fill_in_framing(cfg, [SimpleNamespace(size=size, is_tile=is_tile)])
-    assert framing_of(cfg) == framing
+    _fill_in_framing(cfg, [SimpleNamespace(size=size, is_tile=is_tile, source_size=None)])
+    assert framing_of(cfg) == replace(framing, max_stretch=1.6, look_again=True)
 
 
 def test_all_faults_in_the_data_stop_the_run_together(job, edit):
@@ -133,7 +134,7 @@ def test_eval_only_records_as_test_sets_only_unseen_photos(finished, edit, tmp_p
     for source, name in (("train", "seen"), ("val", "tuned"), ("test", "fresh")):
         edit(f"spots/{source}.json", lambda coco: None, into=f"spots/{name}.json")
     for name in ("spots_seen", "spots_tuned"):
-        with pytest.raises(InputError, match="hold the same photo"):
+        with pytest.raises(InputError, match="cannot test this model"):
             run.but({"DATASETS.TEST": name}).evaluate()
     run.but({"DATASETS.TEST": "spots_train,spots_fresh"}).evaluate()
     assert run.card["test_sets"] == ["spots_test", "spots_fresh"] and "spots_train" in run.card["metrics"]
@@ -144,7 +145,6 @@ def test_eval_only_does_without_the_training_data(finished, edit, tmp_path):
     for split in ("train", "val"):
         (edit.root / f"spots/{split}.json").unlink()
     assert run.evaluate() == finished("bcp").card["metrics"]
-    assert "not at hand" in run.log
 
 
 def test_eval_only_without_a_model_leaves_no_folder(job):

@@ -9,7 +9,7 @@ import torch
 from skinseg_d2 import Predictor
 from skinseg_d2.cli import main
 from skinseg_d2.data.catalog import load_dataset
-from skinseg_d2.data.unlabelled import hide_labels
+from skinseg_d2.data.hiding import hide_labels
 from skinseg_d2.engine.validation import Validator
 from skinseg_d2.runs.folder import RunFolder
 from skinseg_d2.utils.errors import InputError
@@ -154,7 +154,9 @@ def test_hidden_labels_cannot_reach_training(finished, edit, tmp_path):
     edit("spots/train.json", scramble)
     run = finished("bcp").but(folder=tmp_path / "run")
     run.train()
-    run.assert_same_as(finished("bcp"))
+    ours, theirs = (one.checkpoint("final")["model"] for one in (run, finished("bcp")))
+    torch.testing.assert_close(ours, theirs, rtol=0, atol=0)
+    assert run.card == finished("bcp").card
 
 
 def test_second_run_is_refused(finished, tmp_path):

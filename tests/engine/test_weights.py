@@ -48,6 +48,28 @@ def test_encoder_only(finished, job):
     assert fresh and not any("bottom_up" in name for name in fresh)
 
 
+def test_encoder_goes_from_the_semantic_model_to_yolact_and_back(job, tmp_path):
+    semantic = job("acne/bcp_lite.yaml", {"MODEL.TIMM.NAME": "test_resnet"})
+    semantic.train()
+    for source, config in (
+        (semantic, "yolact"),
+        (job("yolact").but(folder=tmp_path / "yolact"), semantic.config),
+    ):
+        given = {"MODEL.WEIGHTS": source.folder / "model_best.pth", "MODEL.ENCODER_ONLY": True}
+        run = job(
+            config, given | {"MODEL.TIMM.NAME": "test_resnet", "SOLVER.BASE_LR": 0, "DATASETS.TEST": ()}
+        )
+        run = run.but(folder=tmp_path / ("yolact" if config == "yolact" else "back"))
+        run.train()
+        trained = [
+            next(
+                value for name, value in one.checkpoint("best")["model"].items() if "layer3.0.conv1.w" in name
+            )
+            for one in (run, semantic)
+        ]
+        assert trained[0].equal(trained[1])
+
+
 @pytest.mark.parametrize(("source", "change"), [("bcp", {}), ("yolact", {"MODEL.YOLACT.WIDTH": 16})])
 def test_weights_that_do_not_fit_stop_the_run(source, change, finished, job):
     run = job("yolact", change | {"MODEL.WEIGHTS": finished(source).folder / "model_best.pth"})
@@ -105,10 +127,19 @@ def test_zoo_pickle_loads_for_rgb_photos_and_our_classes(job, tmp_path, monkeypa
     (tmp_path / "zoo.pkl").write_bytes(pickle.dumps(stored))
     monkeypatch.setattr(PathManager, "get_local_path", lambda address: str(tmp_path / "zoo.pkl"))
     model = model_of(("psoriasis",))
-    transfer_weights(model, load_config(config).MODEL.WEIGHTS, ("psoriasis",), encoder_only=False)
+    cfg = load_config(config, ["MODEL.CLASS_NAMES", ("psoriasis",)])
+    transfer_weights(model, read_checkpoint(cfg.MODEL.WEIGHTS), cfg)
     loaded = model.state_dict()
     assert loaded.pop(ZOO_STEM).equal(zoo[ZOO_STEM].flip(1))
     assert all(loaded[name].equal(zoo[name]) for name in loaded if "predictor" not in name)
+
+    # A .pth file does not say which order of colours it was trained on.
+    cfg.MODEL.WEIGHTS = str(tmp_path / "mine.pth")
+    with pytest.raises(InputError, match="WEIGHTS_FORMAT"):
+        transfer_weights(model, {"model": zoo}, cfg)
+    for cfg.MODEL.WEIGHTS_FORMAT, stem in (("RGB", zoo[ZOO_STEM]), ("BGR", zoo[ZOO_STEM].flip(1))):
+        transfer_weights(model, {"model": zoo}, cfg)
+        assert model.state_dict()[ZOO_STEM].equal(stem)
 
 
 def test_offline_encoder_gets_one_line(job, tmp_path):

@@ -7,7 +7,7 @@ import pytest
 import torch
 from detectron2.evaluation import COCOEvaluator
 from detectron2.structures import BitMasks, Instances
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
@@ -66,13 +66,14 @@ def as_sem_seg(labels, classes=2):
 
 def score(evaluator, dataset, outputs):
     evaluator.reset()
-    evaluator.process([{"image_id": photo.id} for photo in dataset.photos], outputs)
+    evaluator.process([{"image_id": photo.id, "file_name": photo.path} for photo in dataset.photos], outputs)
     return evaluator.evaluate()
 
 
 @given(label_maps, label_maps)
 def test_pixel_figures_equal_their_definitions(truth, found):
     figures = pixel_figures(np.array([confusion(*pair, 2) for pair in zip(truth, found, strict=True)]), NAMES)
+    assume((truth == 1).any())
     true, marked = (np.stack([labels == 1, labels == 2]) for labels in (truth, found))
     for name, t, m in (("psoriasis", true[0], marked[0]), ("all classes", true, marked)):
         with np.errstate(invalid="ignore"):

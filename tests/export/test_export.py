@@ -18,7 +18,7 @@ import skinseg_d2
 from skinseg_d2 import Predictor, load_config
 from skinseg_d2.cli import main
 from skinseg_d2.config import framing_of
-from skinseg_d2.export import export
+from skinseg_d2.export import onnx_file as export
 from skinseg_d2.export.quantise import to_int8
 from skinseg_d2.inference.onnx_network import CARD_KEY, OnnxNetwork
 from skinseg_d2.labels.synthetic import write_synthetic_dataset
@@ -69,6 +69,7 @@ def write_run(folder, family, photos):
     """An untrained model, stirred so that its taps move and it marks some of each photo."""
     config, options = RUNS[family]
     cfg = load_config(config, [*options, "MODEL.CLASS_NAMES", CLASSES, "DATASETS.VAL", "drawn_val"])
+    cfg.INPUT.LOOK_AGAIN = False
     torch.manual_seed(0)
     model = build_model(cfg, pretrained=False)
     for name, module in model.named_modules():
@@ -83,7 +84,7 @@ def write_run(folder, family, photos):
         model.train().infer(torch.from_numpy(windows).permute(0, 3, 1, 2))
     card = ModelCard(family, cfg.MODEL.META_ARCHITECTURE, CLASSES, framing_of(cfg), Thresholds(0.3, 0.35))
     run = RunFolder(folder)
-    run.write_config(cfg)
+    run.write_config(cfg, card)
     run.write_card(card)
     write_checkpoint(run.best, {"model": model.state_dict()})
     return run
@@ -135,7 +136,7 @@ def test_predict_without_torch_gives_pytorchs_results(exported, family, photos, 
         assert (
             np.asarray(Image.open(tmp_path / f"labels/{photo.name}.png")) == expected.labels
         ).mean() > 0.999
-        assert abs(int(row["lesion_count"]) - expected.lesion_count) <= 1
+        assert abs(int(row["lesion_count"]) - len(expected.lesions)) <= 1
     assert (tmp_path / "report.html").exists()
 
 

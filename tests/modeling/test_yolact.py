@@ -34,6 +34,7 @@ def tiny(*options, names='("plaque", "normal_skin")'):
     cfg.merge_from_file(str(CONFIGS / "psoriasis/yolactpp_lite.yaml"))
     small = "MODEL.TIMM.NAME test_resnet MODEL.TIMM.PRETRAINED False MODEL.YOLACT.WIDTH 16 INPUT.SIZE 64"
     cfg.merge_from_list([*small.split(), "MODEL.DEVICE", "cpu", "MODEL.CLASS_NAMES", names, *options])
+    cfg.INPUT.LOOK_AGAIN = False  # These learn at one scale.
     torch.manual_seed(0)
     return build_model(cfg)
 

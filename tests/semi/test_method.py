@@ -1,19 +1,23 @@
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
 
 from skinseg_d2 import load_config
-from skinseg_d2.data.unlabelled import hide_labels
+from skinseg_d2.data.hiding import hide_labels
+from skinseg_d2.data.loader import balance
 from skinseg_d2.labels.dataset import LabelledPhoto
 from skinseg_d2.modeling.pixel_loss import class_shares, dice_and_cross_entropy
 from skinseg_d2.runs.build import build_model
-from skinseg_d2.semi.losses import halves_loss, mixed_loss
-from skinseg_d2.semi.mixing import paste_both_ways, paste_mask, pseudo_labels
-from skinseg_d2.semi.teacher import Teacher
-from skinseg_d2.semi.unimatch import confident_loss
+from skinseg_d2.semi.losses import confident_loss, halves_loss, mixed_loss
+from skinseg_d2.semi.methods import CopyPaste
+from skinseg_d2.semi.mixing import paste_both_ways, paste_items, paste_mask, pseudo_labels, taught_item
+from skinseg_d2.semi.teachers import MovingAverage
+from skinseg_d2.structures.findings import IGNORED
 from skinseg_d2.utils.errors import InputError
 
 
@@ -51,15 +55,17 @@ def test_both_directions_follow_equations_1_and_2():
 
 def test_pseudo_labels_keep_every_lesion_over_the_threshold():
     probabilities = torch.tensor([[0.49, 0.51, 0.0], [0.51, 0.49, 0.0], [0.4, 0.25, 0.35], [0.1, 0.8, 0.1]])
-    assert pseudo_labels(probabilities.T.log().view(1, 3, 2, 2), 2, 0.5).flatten().tolist() == [1, 0, 2, 1]
+    assert pseudo_labels(probabilities.T.reshape(1, 3, 2, 2), 2, 0.5).flatten().tolist() == [1, 0, 2, 1]
 
 
-def teacher_with(*options):
+def parts(*options):
+    """A student, and the method and moving average that a config with these options gives it."""
     torch.manual_seed(0)
     cfg = load_config(
         "acne/bcp_paper.yaml", ["MODEL.CLASS_NAMES", ("acne",), "MODEL.SEMANTIC.UNET_WIDTH", 2, *options]
     )
-    return Teacher.from_config(cfg, build_model(cfg, False))
+    student = build_model(cfg, False)
+    return student, CopyPaste.from_config(cfg, student), MovingAverage(student, 0.99, cfg.BCP.STRONG_VIEW)
 
 
 def batch(value):
@@ -69,8 +75,8 @@ def batch(value):
 
 def test_gamma_weights_the_direct_loss_and_the_teacher_gets_no_gradient():
     def losses(gamma):
-        teacher = teacher_with("BCP.GAMMA", gamma)
-        found, _ = teacher.losses(batch(200), batch(100))
+        _, method, teacher = parts("BCP.GAMMA", gamma)
+        found = method.step(batch(200), batch(100), teacher.guess(batch(100))).losses
         sum(found.values()).backward()
         assert all(parameter.grad is None for parameter in teacher.model.parameters())
         return found
@@ -81,25 +87,58 @@ def test_gamma_weights_the_direct_loss_and_the_teacher_gets_no_gradient():
 
 @pytest.mark.parametrize(("strong_view", "seen"), [(True, 50), (False, 100)])
 def test_the_teacher_sees_the_weak_view_and_the_student_the_mix(strong_view, seen):
-    teacher, shown = teacher_with("BCP.STRONG_VIEW", strong_view), []
+    (_, method, teacher), shown = parts("BCP.STRONG_VIEW", strong_view), []
     normalise = teacher.model.normalise
     teacher.model.normalise = lambda images: shown.append(images) or normalise(images)
-    _, lesson = teacher.losses(batch(200), batch(100))
+    step = method.step(batch(200), batch(100), teacher.guess(batch(100)))
     assert shown[0].unique().tolist() == [seen]
-    assert lesson.images.unique().tolist() == [100, 200]
-    assert (lesson.labels[lesson.images[:, 0] == 200] == 1).all()
+    assert step.images.unique().tolist() == [100, 200]
+    assert (step.labels[step.images[:, 0] == 200] == 1).all()
 
 
 def test_the_average_covers_weights_and_batch_norm():
-    teacher = teacher_with()
+    student, _, teacher = parts()
     before = {name: value.clone() for name, value in teacher.model.state_dict().items()}
-    for value in teacher.student.state_dict().values():
+    for value in student.state_dict().values():
         value += 1
-    teacher.follow_student()
+    teacher.follow(student)
     assert teacher.model.training and any("running_var" in name for name in before)
     for name, value in teacher.model.state_dict().items():
         if value.is_floating_point():
             torch.testing.assert_close(value, before[name] + 0.01)
+
+
+@given(
+    st.lists(arrays(np.uint8, (4, 4), elements=st.integers(0, 2)), min_size=2, max_size=2), st.integers(0, 99)
+)
+def test_pasted_instances_paint_the_pasted_label_map(blocks, seed):
+    torch.manual_seed(seed)
+    maps = [torch.from_numpy(np.kron(block, np.ones((6, 6), np.uint8))) for block in blocks]
+    labelled, taught = (
+        taught_item({"image": one.expand(3, -1, -1)}, (one == torch.arange(3)[:, None, None]).float(), 1)
+        for one in maps
+    )
+    mask = paste_mask(24, 2 / 3)
+    mixed = paste_items(labelled | {"sem_seg": maps[0]}, taught, mask)
+    expected, found = maps[0].where(mask, maps[1]), mixed["instances"]
+    assert mixed["image"][0].equal(expected) and mixed["sem_seg"].argmax(0).equal(expected.long())
+    painted = (found.gt_masks.tensor * (found.gt_classes[:, None, None] + 1)).sum(0)
+    assert (painted == expected)[painted > 0].all() and (painted != expected).sum() < 16
+    assert found.gt_boxes.tensor.equal(found.gt_masks.get_bounding_boxes().tensor)
+
+
+@given(st.integers(1, 900), st.integers(1, 900))
+def test_clear_photos_get_about_their_share_however_many_they_are(with_lesions, clear):
+    samples = balance([True] * with_lesions, [False] * clear, 0.3)
+    share = samples.count(False) / len(samples)
+    assert share < 0.4 and (share > 0.2 or samples.count(False) == 5 * clear)
+
+
+def test_ignored_pixels_get_no_gradient():
+    logits, labels = torch.randn(1, 2, 4, 4, requires_grad=True), torch.ones(1, 4, 4, dtype=torch.uint8)
+    labels[:, :2] = IGNORED
+    sum(dice_and_cross_entropy(logits, class_shares(labels, logits))).backward()
+    assert not logits.grad[..., :2, :].any() and logits.grad[..., 2:, :].all()
 
 
 def photos(group_sizes):
@@ -130,5 +169,5 @@ def test_a_fraction_that_cannot_be_met_is_named(fraction):
 def test_unimatch_learns_only_from_confident_guesses():
     guesses = torch.tensor([[5.0, 0.0], [0.0, 1.0], [0.0, 5.0]]).T.reshape(1, 2, 1, 3)
     logits = torch.zeros(1, 2, 1, 3, requires_grad=True)
-    confident_loss(logits, guesses).backward()
+    confident_loss(logits, guesses.softmax(1)).backward()
     assert logits.grad[0, 1, 0].sign().tolist() == [1, 0, -1]

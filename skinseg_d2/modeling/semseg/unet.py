@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import Any
 
 import torch
 import torch.nn.functional as F
-from detectron2.config import CfgNode
+from detectron2.config import CfgNode, configurable
 from detectron2.layers import ShapeSpec
 from detectron2.modeling import BACKBONE_REGISTRY, Backbone
+from detectron2.utils.registry import Registry
 from torch import Tensor, nn
 
 from ...layers.dropout import FastDropout
@@ -15,6 +17,9 @@ from ..backbone import stage_name
 from ..blocks import bilinear
 
 DROPOUT = (0.05, 0.1, 0.2, 0.3, 0.5)
+# A head is built as `Head(cfg, input_shape, classes)`, maps the backbone's features to logits
+# (N, classes + 1, h, w), and keeps its last layer as `class_layer`.
+SEMANTIC_HEAD_REGISTRY = Registry("SEMANTIC_HEAD")
 
 
 def conv_block(inputs: int, outputs: int, convs: int = 2, dropout: float = 0.0) -> nn.Sequential:
@@ -53,11 +58,14 @@ def build_unet_encoder(cfg: CfgNode, input_shape: ShapeSpec) -> Backbone:
     return UNetEncoder(cfg.MODEL.SEMANTIC.UNET_WIDTH)
 
 
+@SEMANTIC_HEAD_REGISTRY.register()
 class UNetDecoder(nn.Module):
-    """Climbs from the coarsest stage to the finest, and gives logits (N, C + 1, h, w) at its size."""
+    """The decoder climbs to the finest stage, and gives logits (N, C + 1, h, w) at its size."""
 
+    @configurable
     def __init__(
         self,
+        *,
         stage_widths: Sequence[int],
         widths: Sequence[int],
         convs: int,
@@ -74,8 +82,18 @@ class UNetDecoder(nn.Module):
         )
         self.class_layer = nn.Conv2d(widths[-1], classes + 1, 3, padding=1)
 
-    def forward(self, stages: list[Tensor]) -> Tensor:
-        features, *skips = reversed(stages)
+    @classmethod
+    def from_config(cls, cfg: CfgNode, input_shape: dict[str, ShapeSpec], classes: int) -> dict[str, Any]:
+        return {
+            "stage_widths": [shape.channels for shape in input_shape.values()],
+            "widths": cfg.MODEL.SEMANTIC.DECODER_WIDTHS,
+            "convs": cfg.MODEL.SEMANTIC.DECODER_CONVS,
+            "align_corners": cfg.MODEL.SEMANTIC.ALIGN_CORNERS,
+            "classes": classes,
+        }
+
+    def forward(self, stages: dict[str, Tensor]) -> Tensor:
+        features, *skips = reversed(stages.values())
         for reducer, block, skip in zip(self.reducers, self.blocks, skips, strict=True):
             enlarged = bilinear(reducer(features), skip.shape[-2:], self.align_corners)
             features = block(torch.cat([skip, enlarged], 1))

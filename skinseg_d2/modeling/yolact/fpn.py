@@ -1,11 +1,12 @@
 """YOLACT's feature pyramid. Unlike Detectron2's it enlarges bilinearly and takes any input size."""
 
+import torch.nn.functional as F
 from detectron2.config import CfgNode
 from detectron2.layers import ShapeSpec
 from detectron2.modeling import BACKBONE_REGISTRY, Backbone
 from torch import Tensor, nn
 
-from ..backbone import TimmEncoder
+from ..backbone import build_timm_encoder
 from ..blocks import bilinear, conv_relu
 
 STAGES = ("c3", "c4", "c5")
@@ -37,11 +38,15 @@ class YolactFPN(Backbone):
             merged[level] = merged[level] + bilinear(merged[level + 1], merged[level].shape[-2:])
         levels = [output(features) for output, features in zip(self.outputs, merged, strict=True)]
         for extra in self.extras:
-            levels.append(extra(levels[-1]))
+            # oneDNN's bfloat16 weight gradient is garbage on a 1×1 map. Zeros around it change no output.
+            is_single = self.training and levels[-1].shape[-1] == 1
+            levels.append(extra(F.pad(levels[-1], (0, 1, 0, 1)) if is_single else levels[-1]))
         features = stages | dict(zip(LEVELS, levels, strict=True))
         return {name: features[name] for name in self._shapes}
 
 
 @BACKBONE_REGISTRY.register()
 def build_yolact_fpn_backbone(cfg: CfgNode, input_shape: ShapeSpec) -> Backbone:
-    return YolactFPN(TimmEncoder(cfg), cfg.MODEL.YOLACT.WIDTH, cfg.MODEL.YOLACT.BATCH_NORM)
+    return YolactFPN(
+        build_timm_encoder(cfg, input_shape), cfg.MODEL.YOLACT.WIDTH, cfg.MODEL.YOLACT.BATCH_NORM
+    )

@@ -11,7 +11,6 @@ from torch import Tensor, nn
 
 from ...utils.errors import InputError
 from ..blocks import bilinear, to_uint8
-from ..contract import to_detectron2
 from ..window_model import WindowModel
 from .anchors import PER_CELL, level_sides, make_anchors
 from .criterion import Criterion
@@ -34,7 +33,6 @@ class YolactPlusPlus(WindowModel):
         self,
         *,
         backbone: Backbone,
-        classes: int,
         proto_widths: Sequence[int],
         prototypes: int,
         batch_norm: bool,
@@ -47,14 +45,14 @@ class YolactPlusPlus(WindowModel):
         **window: Any,
     ) -> None:
         super().__init__(**window)
-        side, shapes = self.framing.window, backbone.output_shape()
+        side, classes, shapes = self.framing.window, len(self.class_names), backbone.output_shape()
         if rescore and 2 * level_sides(side)[0] < MaskIoUNet.MIN_SIDE:
             raise InputError(
                 "Mask rescoring needs INPUT.SIZE of 256 or more; or set MODEL.YOLACT.RESCORE False."
             )
         width = shapes[LEVELS[0]].channels
         fine_width = shapes[FINE_STAGE].channels if FINE_STAGE in shapes else 0
-        self.backbone = backbone
+        self.backbone: Any = backbone
         self.protonet = ProtoNet(width, proto_widths, prototypes, batch_norm, fine_width)
         self.head = PredictionHead(width, classes, prototypes, side)
         self.rescorer = MaskIoUNet(classes) if rescore else None
@@ -90,8 +88,9 @@ class YolactPlusPlus(WindowModel):
 
     @torch.no_grad()
     def _initialise(self, classes: int) -> None:
-        for name, module in self.named_modules():
-            if isinstance(module, nn.Conv2d) and not name.startswith("backbone.bottom_up"):
+        pretrained = set(self.encoder.modules())
+        for module in self.modules():
+            if isinstance(module, nn.Conv2d) and module not in pretrained:
                 nn.init.xavier_uniform_(module.weight)
                 if module.bias is not None:
                     module.bias.zero_()
@@ -99,20 +98,34 @@ class YolactPlusPlus(WindowModel):
         self.get_parameter("head.class_layer.bias").view(PER_CELL, -1)[:, 0] = np.log(odds)
 
     def forward(self, batched_inputs: list[dict[str, Any]]) -> Any:
-        """Takes dicts of `image` (RGB (3, H, W), 0–255) and optionally the output's `height` and `width`.
+        """The model takes dicts of `image` (RGB (3, H, W), 0–255), and optionally `height` and `width`.
 
-        In training each also has `instances` with `gt_classes`, `gt_boxes` and `gt_masks`, and the five
-        losses are returned. Otherwise each gives `instances` with `pred_boxes`, `scores`, `pred_classes`,
-        `pred_masks` and `mask_scores`, and `sem_seg` where the semantic head draws the label map.
+        In training each also has `instances` with `gt_classes`, `gt_boxes` and `gt_masks`, and may have a
+        label map `sem_seg`; the five losses are returned. Otherwise each gives `instances` with `pred_boxes`,
+        `scores`, `pred_classes`, `pred_masks` and `mask_scores`. Where the semantic head draws the label map,
+        it also gives `sem_seg` and `labels`.
         """
         if not self.training:
-            return [to_detectron2(*self.scan(item), self.device) for item in batched_inputs]
+            return list(map(self.predict, batched_inputs))
         outputs = self.run(torch.stack([self._stretch(item["image"]) for item in batched_inputs]))
         if outputs.class_logits.shape[1] != len(self.anchors):  # ConvNeXt rounds sizes down, ResNets up.
             raise InputError(f"With this encoder INPUT.SIZE must be a multiple of 32, not {outputs.window}.")
-        truths = [item["instances"] for item in batched_inputs]
-        targets = self.assigner(truths, outputs.prototypes, outputs.semantic_logits).to(self.device)
+        targets = self.assigner(batched_inputs, outputs.prototypes, outputs.semantic_logits).to(self.device)
         return self.criterion(outputs, targets, self.rescorer)
+
+    @property
+    def encoder(self) -> nn.Module:
+        return self.backbone.bottom_up
+
+    @property
+    def class_layers(self) -> list[nn.Module]:
+        rescoring = [self.rescorer.class_layer] if self.rescorer else []
+        return [self.head.class_layer, self.semantic_class_layer, *rescoring]
+
+    def logits(self, images: Tensor) -> Tensor:
+        if not self.semantic_labels:
+            raise InputError("This method or teacher needs MODEL.YOLACT.SEMANTIC_LABELS True.")
+        return self.run(images).semantic_logits.float().contiguous()
 
     def run(self, windows: Tensor) -> Outputs:
         features = self.backbone(self.normalise(windows))

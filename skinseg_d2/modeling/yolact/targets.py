@@ -46,9 +46,9 @@ class Assigner:
     masks_per_image: int
     semantic_labels: bool
 
-    def __call__(self, truths: list[Instances], prototypes: Tensor, semantic_logits: Tensor) -> Targets:
+    def __call__(self, items: list[dict[str, Any]], prototypes: Tensor, semantic_logits: Tensor) -> Targets:
         """Only the shapes of `prototypes` and `semantic_logits` are read."""
-        truths = [truth.to("cpu") for truth in truths]
+        truths = [item["instances"].to("cpu") for item in items]
         boxes = [t.gt_boxes.tensor * self.window / torch.tensor(t.image_size[::-1] * 2) for t in truths]
         masks = [_bitmasks(truth) for truth in truths]
         matches = torch.stack([match(image_boxes, self.anchors) for image_boxes in boxes])
@@ -63,8 +63,12 @@ class Assigner:
         by_image = torch.arange(len(images)).split(counts.tolist())
         sampled = [own[torch.randperm(len(own))[: self.masks_per_image]] for own in by_image]
         masked = torch.cat(sampled)
-        semantic_of = _label_shares if self.semantic_labels else _class_planes
-        semantic = [semantic_of(t.gt_classes, m, semantic_logits) for t, m in zip(truths, masks, strict=True)]
+        semantic = [
+            _label_shares(item.get("sem_seg"), truth.gt_classes, own, semantic_logits)
+            if self.semantic_labels
+            else _class_planes(truth.gt_classes, own, semantic_logits)
+            for item, truth, own in zip(items, truths, masks, strict=True)
+        ]
         return Targets(
             images=images,
             anchors=anchors,
@@ -99,7 +103,9 @@ def _class_planes(classes: Tensor, masks: Tensor, logits: Tensor) -> Tensor:
     return torch.zeros(logits.shape[1:]).index_add_(0, classes, shrunk).clamp(max=1)
 
 
-def _label_shares(classes: Tensor, masks: Tensor, logits: Tensor) -> Tensor:
+def _label_shares(labels: Tensor | None, classes: Tensor, masks: Tensor, logits: Tensor) -> Tensor:
+    if labels is not None:
+        return class_shares(labels.cpu()[None], logits)[0]
     labels = torch.zeros(masks.shape[1:], dtype=torch.uint8)
     for class_index in reversed(classes.unique().tolist()):
         covered = masks[classes == class_index].view(torch.uint8).amax(0)

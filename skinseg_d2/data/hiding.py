@@ -1,12 +1,10 @@
-"""Which photos keep their labels."""
+"""An experiment keeps the labels of only some photos."""
 
 import random
 from collections import Counter
 from dataclasses import replace
-from pathlib import Path
 
-from ..labels.dataset import LabelledPhoto, own_group
-from ..photo.read import find_photos, photo_size
+from ..labels.dataset import LabelledPhoto
 from ..utils.errors import InputError
 
 
@@ -30,11 +28,8 @@ def hide_labels(
             f"BCP.LABELLED_FRACTION {fraction} of {len(photos)} photos holds no whole group. Raise it."
         )
     labelled = [photo for photo in photos if photo.portable_group in chosen]
-    return labelled, [replace(p, annotations=[]) for p in photos if p.portable_group not in chosen]
-
-
-def unlabelled_folder(folder: Path) -> list[LabelledPhoto]:
-    return [
-        LabelledPhoto(path, name, number, photo_size(path), own_group(path), is_tile=False, annotations=[])
-        for number, (path, name) in enumerate(find_photos([folder]), 1)
+    return labelled, [
+        replace(p, annotations=[], ignored=None, status="unlabelled")
+        for p in photos
+        if p.portable_group not in chosen
     ]
