@@ -39,10 +39,13 @@ def measure() -> list[Measurement]:
 
 def _run_commands(folder: Path, photos: int) -> dict[str, ProcessCost]:
     source, dataset = folder / "labelme", folder / "dataset"
-    _write_labelme(source, photos)
+    _write_labelme(source, range(photos))
+    _write_labelme(folder / "more", range(photos, photos + photos // 10))
     commands: dict[str, list[str | Path]] = {
         "convert": ["labelme", source, "--out", dataset],
         "check": [dataset, "--sheet", folder / "sheet.jpg"],
+        "split": [dataset, "--out", folder / "split"],
+        "merge": [folder / "split", folder / "more", "--out", folder / "merged"],
         "tile": [dataset, "--out", folder / "tiles"],
     }
     # Each command gets an empty cache, as on a first run, and the user's own stays as it is.
@@ -50,7 +53,7 @@ def _run_commands(folder: Path, photos: int) -> dict[str, ProcessCost]:
         name: run_process(
             [
                 "env",
-                f"XDG_CACHE_HOME={folder / name}",
+                f"XDG_CACHE_HOME={folder / 'caches' / name}",
                 sys.executable,
                 "-m",
                 "skinseg_d2",
@@ -63,11 +66,11 @@ def _run_commands(folder: Path, photos: int) -> dict[str, ProcessCost]:
     }
 
 
-def _write_labelme(folder: Path, photos: int) -> None:
+def _write_labelme(folder: Path, numbers: range) -> None:
     """The pictures are blotchy, no two alike, each with round 32-point polygons."""
     folder.mkdir()
-    rng = np.random.default_rng(0)
-    for number in range(photos):
+    rng = np.random.default_rng(numbers.start)
+    for number in numbers:
         blotches = rng.integers(100, 220, (24, 32, 3), np.uint8)
         cv2.imwrite(str(folder / f"{number}.jpg"), cv2.resize(blotches, (WIDTH, HEIGHT)))
         circles = rng.uniform((0, 0, 5), (WIDTH, HEIGHT, 40), (LESIONS, 3))

@@ -22,7 +22,8 @@ from ..labels.orientation import LABEL_FRAMES
 from ..labels.sources import pool, read_splits
 from ..labels.tools.convert import convert
 from ..labels.tools.cut import Planner, crop_boxes, cut_dataset, tile_boxes
-from ..labels.tools.merge import MergeOptions, merge, read_new
+from ..labels.tools.merge import merge
+from ..labels.tools.reviewed import MergeOptions, read_new
 from ..labels.tools.split import group_photos, hold_out, k_folds, with_waiting
 from ..labels.tools.survey import count_photos, count_text, survey, survey_text
 from ..labels.write import check_destination, copy_photo, own_folder, write_dataset, write_labels

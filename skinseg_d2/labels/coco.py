@@ -9,9 +9,10 @@ from pycocotools import mask as coco_mask
 
 from ..utils.errors import InputError
 from ..utils.notes import Notes, some
+from .building import build_dataset
 from .dataset import CocoDataset, LabelledPhoto, Status
 from .documents import id_key, json_objects, parse_size, read_json
-from .drafts import Draft, Rules, build_dataset
+from .drafts import Draft, Rules
 from .fingerprint import Fingerprint
 from .layout import ROBOFLOW_FILE, default_image_root
 from .locate import PhotoFolder

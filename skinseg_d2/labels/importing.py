@@ -10,8 +10,9 @@ from ..photo.read import find_files, read_header
 from ..utils.errors import InputError
 from ..utils.notes import Notes, some
 from ..utils.tables import read_text
+from .building import build_dataset
 from .dataset import CocoDataset
-from .drafts import Draft, Rules, build_dataset
+from .drafts import Draft, Rules
 from .formats.acne04 import read_acne04
 from .formats.cvat import read_cvat
 from .formats.label_studio import read_label_studio
@@ -59,7 +60,8 @@ def read_labels(
             "acne04": lambda: read_acne04(source, photos, found),
         }[kind]()
         if not drafts and not found.problems:
-            found.problems.append(f"{source}: no {kind} labels here. Check the path and the format.")
+            what = kind if kind == "masks" else f"{kind} labels"
+            found.problems.append(f"{source} holds no {what}. Check the path and the format.")
         if strays and kind in FILE_A_PHOTO and not found.problems:
             drafts += _strays(photos, drafts, found)
         splits = _own_splits(build_dataset(source, drafts, names, rules, found), drafts, folder)

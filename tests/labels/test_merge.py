@@ -141,6 +141,7 @@ def test_a_labelme_file_gives_back_the_label_map(lab, seed):
     ):
         labels[radii < radius] = label
     labels[55:58, 70:73] = 1
+    labels[radii < rng.choice([0, 4])] = 0
     lab.photo("new/a.jpg")
     (photo,) = unlabelled_photos(lab.root / "new")
     write_labelme(lab.root / "out/a.json", by_model(photo, labels), "run")
@@ -154,3 +155,4 @@ def test_a_labelme_file_gives_back_the_label_map(lab, seed):
     assert painted[55:58, 70:73].tolist() == [[1] * 3] * 3
     assert ((painted == 1) != (labels == 1)).sum() < 0.06 * (labels == 1).sum()
     assert (painted != labels).mean() < 0.02
+    assert (painted[radii < 2] == 0).all() == (labels[radii < 2] == 0).all()

@@ -14,7 +14,7 @@ from PIL import Image
 from ...photo.masks import BoxMask
 from ...photo.read import find_files, photo_size
 from ...utils.errors import InputError
-from ...utils.notes import Notes, some
+from ...utils.notes import Notes
 from ..documents import parse_size, read_json
 from ..drafts import Draft
 from ..locate import PhotoFolder
@@ -25,13 +25,13 @@ from .labelme_out import MARK, is_untouched
 def read_labelme(
     source: Path, photos: PhotoFolder, scratch: Path | None, notes: Notes
 ) -> tuple[list[Draft], list[str]]:
-    drafts, others = [], []
+    drafts, is_prediction = [], False
     for file in find_files(source, [".json"]) if source.is_dir() else [source]:
         with notes.collect():
             document = read_json(file)
             if not isinstance(document, dict) or "shapes" not in document:
-                others.append(str(file))
                 continue
+            is_prediction |= MARK in document
             try:
                 relative = file.relative_to(source) if source.is_dir() else Path(file.name)
                 drafts.append(_read_file(document, *_find_photo(file, relative, document, photos, scratch)))
@@ -39,8 +39,8 @@ def read_labelme(
                 raise InputError(f"{file}: {error}") from None
             except (KeyError, TypeError, ValueError, AttributeError, OSError) as error:
                 raise InputError(f"{file}: a shape is damaged ({error}). Redraw it in LabelMe.") from None
-    if others:
-        notes.warnings.append(f"Passed over JSON files that are not LabelMe's: {some(others)}.")
+    if is_prediction:
+        photos.exclude(photos.paths)  # The other pictures in a results folder are overlays.
     return drafts, sorted({name for draft in drafts for name, _ in draft.labels}, key=str.casefold)
 
 
@@ -80,7 +80,9 @@ def _find_photo(
             part for part in re.split(r"[/\\:]", document[MARK].get("photo", name)) if part.strip(".")
         )
     if recorded.is_file() and (file.stem in (recorded.stem, recorded.name) or MARK in document):
-        return recorded, photos.name(recorded) if recorded.is_relative_to(photos.root) else name
+        return recorded, photos.name(recorded) if recorded.is_relative_to(
+            photos.root
+        ) and MARK not in document else name
     for stem in (file.absolute(), relative):
         with suppress(InputError):
             path = photos.find_stem(stem.with_suffix("").as_posix())

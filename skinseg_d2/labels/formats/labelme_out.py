@@ -23,6 +23,8 @@ VERSION = "5.0.0+model"
 REVIEWED = "reviewed"
 # Corners are dropped, so that a person can drag the rest, until an outline strays by this share of its width.
 TOLERANCE = 0.01
+# A hole or a speck of skin narrower than this share of the photo would only be clutter. Every lesion stays.
+MIN_WIDTH = 0.01
 
 
 def write_labelme(path: Path, photo: LabelledPhoto, model: str) -> None:
@@ -59,16 +61,32 @@ def _shapes(photo: LabelledPhoto) -> Iterator[dict]:
     lesions = [(name, decode_rle(rle)) for name, rle in photo.annotations if name != NORMAL_SKIN]
     has_skin = len(lesions) < len(photo.annotations)
     body = decode_rle(union([rle for _, rle in photo.annotations])) if has_skin else None
+    least = (MIN_WIDTH * max(photo.size)) ** 2
     for number, (name, mask) in enumerate([*([(NORMAL_SKIN, body)] if body else []), *lesions], 1):
-        outlines = list(_outlines(mask))
+        outlines = [
+            (points, depth)
+            for points, depth in _outlines(mask)
+            if cv2.contourArea(points) >= least or (depth == 0 and name != NORMAL_SKIN)
+        ]
+        has_pieces = sum(depth == 0 for _, depth in outlines) > 1
         for points, depth in outlines:
-            label, group = name, number if depth == 0 and sum(d == 0 for _, d in outlines) > 1 else None
-            if depth % 2:
-                label = NORMAL_SKIN if body and name != NORMAL_SKIN else "_background_"
-            yield {"label": label, "points": points, "group_id": group, "shape_type": "polygon", "flags": {}}
+            label = "_background_" if depth % 2 else name
+            if depth % 2 and body and name != NORMAL_SKIN:
+                if _covered_share(body, points) < 0.5:
+                    continue  # The same hole in the skin cuts the lesion too.
+                label = NORMAL_SKIN
+            group = number if has_pieces and depth == 0 else None
+            yield {"label": label, "points": points.tolist(), "group_id": group, "shape_type": "polygon"}
 
 
-def _outlines(mask: BoxMask) -> Iterator[tuple[list[list[float]], int]]:
+def _covered_share(body: BoxMask, points: np.ndarray) -> float:
+    left, top, width, height = cv2.boundingRect(points)
+    inside = cv2.fillPoly(np.zeros((height, width), np.uint8), [(points - (left, top)).astype(np.int32)], 1)
+    hole = BoxMask(left, top, inside.view(bool))
+    return body.overlap(hole) / hole.area
+
+
+def _outlines(mask: BoxMask) -> Iterator[tuple[np.ndarray, int]]:
     """Each outline comes with the number of outlines around it, which is odd for a hole."""
     if not mask.area:
         return
@@ -82,4 +100,4 @@ def _outlines(mask: BoxMask) -> Iterator[tuple[list[list[float]], int]]:
         width = np.sqrt(cv2.contourArea(contour))
         corners = cv2.approxPolyDP(contour, float(np.clip(TOLERANCE * width, min(width / 12, 1.2), 4)), True)
         points = (corners if len(corners) > 2 else contour)[:, 0]
-        yield ((points + 0.5) / 2 + (mask.left, mask.top)).tolist(), depth
+        yield ((points + 0.5) / 2 + (mask.left, mask.top)).astype(np.float32), depth

@@ -2,87 +2,26 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from ...photo.classes import order_classes
 from ...photo.pixels import resize
-from ...photo.read import find_files, read_photo, unique_names
-from ...utils.errors import InputError
+from ...photo.read import read_photo, unique_names
 from ...utils.notes import Notes, some
 from ..dataset import CocoDataset, LabelledPhoto, used_classes
-from ..documents import read_json
-from ..drafts import Rules
 from ..duplicates import find_duplicates
 from ..fingerprint import Fingerprint, fingerprint_all
-from ..formats.labelme_out import MARK
 from ..groups import merge_groups, names_patient
-from ..importing import read_labels, with_patient_prefix
 from ..layout import WAITING, split_families, split_role
 from ..patients import name_patients
-from ..review import as_reviewed, compare_with_model
-from ..sources import distinct_photos, pool
+from ..sources import distinct_photos
+from .reviewed import MergeOptions
 
 # Two files of one photo differ by no more than this in any pixel of their thumbnails.
 SAME_PIXELS = 8
-
-
-@dataclass(frozen=True)
-class MergeOptions:
-    """These are the command's options, under their own names."""
-
-    reviewed: bool = False
-    model_labels: Path | None = None
-    groups: Path | None = None
-    group_pattern: str | None = None
-    patient_prefix: str = ""
-    new_patients: bool = False
-    replace: bool = False
-
-
-def read_new(
-    source: Path, image_root: Path | None, rules: Rules, options: MergeOptions, scratch: Path, notes: Notes
-) -> CocoDataset:
-    """The new photos get their true statuses and their patients."""
-    kind, has_statuses = _format_of(source)
-    if not (has_statuses or options.reviewed or options.model_labels):
-        raise InputError(
-            f"{source} does not say which photos a person has reviewed. Give --model-labels with the COCO "
-            "file from `predict --export-labels`, so that only the corrected ones count, or --reviewed if a "
-            "person has labelled or checked them all."
-        )
-    dataset = pool(read_labels(kind, source, image_root, (), rules, notes, scratch, strays=False), notes)
-    notes.report()
-    photos = dataset.photos
-    if options.model_labels:
-        photos = compare_with_model(photos, options.model_labels, notes)
-    elif options.reviewed:
-        photos = [as_reviewed(photo) for photo in photos]
-    patients = name_patients(photos, notes, options.group_pattern, options.groups)
-    dataset = dataset.subset(
-        replace(p, group=name or p.group) for p, name in zip(photos, patients, strict=True)
-    )
-    return with_patient_prefix(dataset, options.patient_prefix) if options.patient_prefix else dataset
-
-
-def _format_of(source: Path) -> tuple[str, bool]:
-    """The result is the format, and whether its files tell reviewed labels from a model's."""
-    found = "coco", False
-    for file in find_files(source, [".json", ".xml"]) if source.is_dir() else [source]:
-        document = read_json(file) if file.suffix.lower() != ".xml" else None
-        if isinstance(document, dict) and ("shapes" in document or MARK in document):
-            return "labelme", True
-        if isinstance(document, dict) and isinstance(images := document.get("images"), list):
-            found = "coco", all(isinstance(i, dict) and {"status", "label_frame"} <= i.keys() for i in images)
-        elif isinstance(document, list) and any(
-            isinstance(task, dict) and "data" in task for task in document
-        ):
-            found = "label-studio", True
-        elif document is None and not found[1]:
-            found = "cvat", False
-    return found
 
 
 def merge(
@@ -93,23 +32,9 @@ def merge(
     fingerprints = fingerprint_all([photo.path for photo in (*old, *new.photos)], notes)
     notes.report()
     photos, fates = _absorb(old, new.photos, fingerprints, options.replace, notes)
-    added = range(len(old), len(photos))
-
-    # A dataset that was split without patients may still have them in its names.
-    patients = name_patients(photos[: len(old)], Notes(), options.group_pattern, options.groups)
-    patients = ["" if names_patient(p) else name for p, name in zip(old, patients, strict=True)]
-    held = {p.path for name, data in splits.items() if _role(name) in ("val", "test") for p in data.photos}
-    is_named = any(
-        p.path in held and (name or names_patient(p)) for p, name in zip(old, patients, strict=True)
-    )
-    nameless = [photos[index].name for index in added if not names_patient(photos[index])]
-    if nameless and is_named and not options.new_patients:
-        notes.problems.append(
-            f"No patient is named for {some(nameless)}, so a test patient could end up in train. Give "
-            "--group-pattern or --groups, or --new-patients if none of them is in the dataset yet."
-        )
+    patients = _old_patients(splits, old, photos, options, notes)
     links = [indices for indices, _ in find_duplicates(photos, fingerprints) if max(indices) >= len(old)]
-    photos = merge_groups(photos, fingerprints, links, patients + [""] * len(added))
+    photos = merge_groups(photos, fingerprints, links, patients + [""] * (len(photos) - len(old)))
 
     names = unique_names([photo.name for photo in photos])  # The old photos come first and keep theirs.
     current = {photo.path: replace(photo, name=name) for photo, name in zip(photos, names, strict=True)}
@@ -142,6 +67,31 @@ def merge(
     notes.report()
     everything = CocoDataset(order_classes([*known, *fresh]), [])
     return {name: everything.subset(members) for name, members in parts.items() if members}, fates
+
+
+def _old_patients(
+    splits: Mapping[str, CocoDataset],
+    old: Sequence[LabelledPhoto],
+    photos: Sequence[LabelledPhoto],
+    options: MergeOptions,
+    notes: Notes,
+) -> list[str]:
+    """Old photos may have patients in their names only. If held-out ones have any, new photos need theirs."""
+    named = name_patients(old, Notes(), options.group_pattern, options.groups)
+    held = {p.path for name, data in splits.items() if _role(name) in ("val", "test") for p in data.photos}
+    is_named = any(p.path in held and (name or names_patient(p)) for p, name in zip(old, named, strict=True))
+    placed = {p.path for name, data in splits.items() if name != WAITING for p in data.photos}
+    before = {photo.path: photo.status for photo in old}
+    arriving = [
+        p for p in photos if p.path not in placed and p.status != before.get(p.path, "model-labelled")
+    ]
+    nameless = [photo.name for photo in arriving if not names_patient(photo)]
+    if nameless and is_named and not options.new_patients:
+        notes.problems.append(
+            f"No patient is named for {some(nameless)}, so a test patient could end up in train. Give "
+            "--group-pattern or --groups, or --new-patients if none of them is in the dataset yet."
+        )
+    return ["" if names_patient(photo) else name for photo, name in zip(old, named, strict=True)]
 
 
 def _absorb(
