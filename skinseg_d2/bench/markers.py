@@ -44,10 +44,10 @@ class Scene:
     def draw(self, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
         """Returns the RGB photo, as a JPEG leaves it, and the lesion's true mask."""
         x, y = self._places()
-        texels = [(place + REACH_MM) * TEXELS_PER_MM - 0.5 for place in (x, y)]
+        columns, rows = ((place + REACH_MM) * TEXELS_PER_MM - 0.5 for place in (x, y))
         # A pixel averages the skin that it covers.
         skin = cv2.GaussianBlur(self._skin(), (0, 0), 0.4 * TEXELS_PER_MM * self.distance / self._focal)
-        pixels = cv2.remap(skin, *texels, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+        pixels = cv2.remap(skin, columns, rows, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
         # A lens blurs light, and so moves edges toward black; resizing blurs the stored values.
         gamma = 2.2 if self.linear_light else 1
         light = cv2.GaussianBlur(cv2.pow(pixels.astype(np.float32), gamma), (0, 0), self.blur)

@@ -157,7 +157,7 @@ class ResultsFolder:
             if name.startswith(f"{folder}/") and name != SETTINGS and self.ledger.exists(name):
                 try:
                     fields = _first_line(self.path / name)
-                    result = Result(**fields | {"source": Source(**fields["source"])})
+                    result = Result(source=Source(**fields.pop("source")), **fields)
                 except (KeyError, TypeError):
                     raise InputError(
                         f"{self.path / name} is damaged or too new. Choose another --out."

@@ -20,7 +20,7 @@ from .folder import ResultsFolder, labelme_names, picture_names
 from .preview import Preview
 from .results import Result
 
-SHOWN_SIDE, THUMBNAIL_SIDE = 1024, 400
+SHOWN_SIDE, THUMBNAIL_SIDE = 1024, 384
 # A thousand thumbnails and their text then make a page of under 20 MB, whatever the photos show.
 MAX_THUMBNAIL_BYTES = 12_000
 # Label maps are long runs, which zlib's run-length mode packs fastest with no row filter.

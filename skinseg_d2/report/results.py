@@ -54,7 +54,7 @@ class Result:
 
 
 def result_row(result: Result, figures: Sequence[Figure]) -> dict[str, Any]:
-    row = {"file": result.name, "status": result.status}
+    row: dict[str, Any] = {"file": result.name, "status": result.status}
     for figure in figures:
         row[figure.column] = result.figures.get(figure.column)
         # Each reason stands beside the figures that it withholds.
