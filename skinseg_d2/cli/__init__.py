@@ -1,4 +1,4 @@
-"""The `skinseg` command. Each module here has `add_arguments(parser)` and `run(args) -> exit code`."""
+"""The `skinseg` command starts here. Each module has `add_arguments(parser)` and `run(args) -> exit code`."""
 
 import argparse
 import atexit
@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from ..utils.errors import InputError
+from ..utils.memory import reuse_freed_memory
 
 COMMANDS = {
     "data": "check, convert, split, tile or crop labelled photos",
@@ -37,6 +38,7 @@ def main(argv: Sequence[str] | None = None) -> int:
                 module.add_arguments(command)
                 command.set_defaults(run=module.run)
         args = parser.parse_args(argv)
+        reuse_freed_memory()
         return args.run(args)
     except (InputError, OSError, ModuleNotFoundError) as error:
         print(f"skinseg: {error}", file=sys.stderr)

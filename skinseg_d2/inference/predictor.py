@@ -11,6 +11,7 @@ from ..photo.markers import check_positive, find_scale
 from ..photo.read import Photo
 from ..structures.card import ModelCard
 from ..structures.findings import Findings, Size
+from ..structures.looking import look
 from ..structures.measuring import measure
 from ..structures.segmentation import Segmentation
 from ..utils.errors import InputError
@@ -63,7 +64,7 @@ class Predictor:
         return self.card.framing.read(path, at_least)
 
     def find(self, photo: Photo) -> Findings:
-        return self.card.framing.scan(photo.pixels, photo.size, self.network)
+        return look(photo, self.card.framing, self.card.class_names, self.network)
 
     def sharing_cores(self, threads: int) -> AbstractContextManager:
         """Within this context, that many new threads can call the predictor at once."""

@@ -71,11 +71,15 @@ def test_every_output_tells_the_same_story(predictor, draw, photos, out, rows):
 def test_the_report_shows_test_figures_and_not_those_it_was_tuned_on(predictor, draw, photos, out):
     metrics = {
         "p_val": {"pixels": {"dice/psoriasis": 0.97}},
-        "p_test": {"pixels": {"dice/psoriasis": 0.881, "share_error": None}, "lesions": {"recall": 0.64}},
+        "p_test": {
+            "pixels": {"dice/psoriasis": 0.881, "share_error": None},
+            "lesions": {"recall": 0.64},
+            "review": {"measured": 20},
+        },
     }
     predict_photos(predictor(metrics=metrics, test_sets=("p_test",)), [draw(photos / "a.png")], out)
     model = (out / "report.html").read_text().partition('id="model"')[2]
-    assert re.findall(r'class="number">(.*?)<', model) == ["0.88", "64\xa0%"]
+    assert re.findall(r'class="number">(.*?)<', model) == ["0.88", "64\xa0%", "20"]
 
 
 def test_a_rotated_photo_gives_the_label_map_of_its_upright_twin(predictor, draw, photos, out):
