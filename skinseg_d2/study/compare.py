@@ -21,6 +21,8 @@ from .ratings import rate
 from .subgroups import PhotoSheet
 from .tables import FigureTable, Plot, Section
 
+UNCHECKED = "Give its run folder to check that it did not learn from the raters' photos."
+
 
 @dataclass
 class Report:
@@ -28,6 +30,7 @@ class Report:
 
     sheet: PhotoSheet | None = None
     sections: list[Section] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
     model_sentences: dict[str, str] = field(default_factory=dict)
     data_sentences: list[str] = field(default_factory=list)
     photo_names: list[str] = field(default_factory=list)
@@ -43,7 +46,7 @@ class Report:
                 f"Robustness and subgroups need the photos of {absent[0]}, which cannot be read. Set "
                 "DETECTRON2_DATASETS to the folder that holds it, or choose other test sets with --dataset."
             )
-        arms = {arm: runs for test_set in test_sets[::-1] for arm, runs in test_set.items()}
+        arms = {arm: runs for test_set in test_sets for arm, runs in test_set.items()}
         at_hand = [comparison for comparison in comparisons if comparison.title not in absent]
         predictors = {arm: Predictor(runs[0].folder) for arm, runs in arms.items() if at_hand}
         if len(comparisons) > 1:
@@ -70,19 +73,28 @@ class Report:
             )
             self.sections.append(Section("Training", [], [note], [learning_curves(curves)]))
         for arm, runs in arms.items():
+            self.notes += [f"{arm} {caveat}" for run in runs for caveat in run.caveats]
             self.model_sentences[arm] = methods.describe_model(arm, runs[0].card, [r.settings for r in runs])
 
     def add_raters(self, label_sets: Mapping[str, CocoDataset], models: Mapping[str, Path]) -> None:
         if both := label_sets.keys() & models.keys():
             raise InputError(f"A rater and a model are both named {min(both)}. Rename one's folder or file.")
         photos = match_photos(label_sets, bool(models))
+        distinct = [*{(p.path, p.group): p for drawn in photos for p in drawn.values()}.values()]
         predictors = {name: Predictor(path) for name, path in models.items()}
         for name, path in models.items():
             settings = []
             if path.is_dir():
-                from .run_reader import read_settings_of
+                from .run_reader import RunReader
 
-                settings.append(read_settings_of(path))
+                run = RunReader(path)
+                run.record.refuse_seen(f"{name}: the raters' photos", distinct)
+                settings.append(run.settings)
+                self.notes += [f"{name} {caveat}" for caveat in run.caveats]
+            else:
+                self.notes.append(
+                    f"{name} is an exported model, which has no record of what it saw. {UNCHECKED}"
+                )
             self.model_sentences[name] = methods.describe_model(name, predictors[name].card, settings)
         ratings = rate(label_sets, photos, predictors)
         self.sections.append(RaterComparison(ratings, self.sheet).section())
@@ -92,7 +104,7 @@ class Report:
 
     def write(self, out: Path) -> Path:
         """The page is returned."""
-        notes = self.sheet.notes(self.photo_names) if self.sheet else []
+        notes = [*dict.fromkeys(self.notes), *(self.sheet.notes(self.photo_names) if self.sheet else ())]
         sentences = [*self.model_sentences.values(), *self.data_sentences, methods.STATISTICS]
         return write_outputs(out, self.sections, notes, " ".join(sentences))
 
@@ -117,9 +129,9 @@ def compare(
             raise InputError(
                 f"{given}. Give the OUTPUT_DIR of each run, or people's label sets with --raters."
             )
-        from .run_reader import by_test_set, read_test_sets
+        from .run_reader import RunReader, by_test_set
 
-        scored = [(arm, read_test_sets(folder, datasets)) for arm, folder in named.items()]
+        scored = [(arm, RunReader(folder).test_sets(datasets)) for arm, folder in named.items()]
         report.add_test_sets(by_test_set(scored), robustness, {})
     if label_sets:
         report.add_raters(label_sets, named)
@@ -133,6 +145,8 @@ def _notes(comparison: Comparison) -> list[str]:
             f"{comparison.title} cannot be read on this computer, so the figures are of the test set as it "
             "was when scored. Speed and the worst photos are left out."
         )
+    if tuned := [arm for arm, runs in comparison.arms.items() if runs[0].dataset in runs[0].card.trained_on]:
+        notes.append(f"This is no test of {', '.join(tuned)}: these photos took part in training or tuning.")
     if older := [arm for arm, runs in comparison.arms.items() if not runs[0].knows_reasons]:
         notes.append(
             f"The records of {', '.join(older)} do not say which photos would be withheld, or how certain "

@@ -15,6 +15,11 @@ ARCHITECTURES = {
 }
 OPTIMISERS = {"sgd": "SGD", "adamw": "AdamW"}
 METHODS = {"bcp": "bidirectional copy-paste", "mean_teacher": "Mean Teacher", "unimatch": "UniMatch"}
+TEACHERS = {
+    "ema": "a moving average of itself",
+    "dinov2": "a model built on {}",
+    "both": "a model built on {} and a moving average of itself",
+}
 STATISTICS = (
     f"Intervals are 95 % percentile intervals from {RESAMPLES:,} bootstrap resamplings of the groups of "
     "photos, the same for every model and rater, so that differences are paired. They cover the choice of "
@@ -35,7 +40,8 @@ def describe_model(name: str, card: ModelCard, runs: Sequence[Mapping[str, Any]]
         return _listed(name for run in runs for name in run[key])
 
     if "timm" in settings["MODEL.BACKBONE.NAME"]:
-        text += f" Its encoder is {settings['MODEL.TIMM.NAME']}."
+        is_pretrained = settings["MODEL.TIMM.PRETRAINED"] or settings["MODEL.TIMM.FILE"]
+        text += f" Its encoder is {'the pretrained ' if is_pretrained else ''}{settings['MODEL.TIMM.NAME']}."
     if settings["MODEL.WEIGHTS"]:
         text += " Training started from an earlier model's weights."
     optimiser = OPTIMISERS.get(settings["SOLVER.OPTIMIZER"], settings["SOLVER.OPTIMIZER"])
@@ -48,7 +54,12 @@ def describe_model(name: str, card: ModelCard, runs: Sequence[Mapping[str, Any]]
         text += f" Only {100 * fraction:g} % of these photos kept their labels."
     if settings["BCP.ENABLED"] and settings["BCP.METHOD"] != "labelled_only":
         method = settings["BCP.METHOD"]
-        text += f" It also learnt from unlabelled photos, by {METHODS.get(method, method)}."
+        teacher = TEACHERS[settings["BCP.TEACHER"]].format(settings["BCP.DINOV2.NAME"])
+        text += (
+            f" It also learnt from unlabelled photos, by {METHODS.get(method, method)}, taught by {teacher}."
+        )
+    if settings["DATASETS.CLEAR_DIR"]:
+        text += " It also learnt from photos that were known to have no lesion."
     if settings["DATASETS.VAL"]:
         text += f" The checkpoint and its thresholds were chosen on {over_runs('DATASETS.VAL')}."
     if len(runs) > 1:
@@ -60,7 +71,7 @@ def describe_model(name: str, card: ModelCard, runs: Sequence[Mapping[str, Any]]
 def describe_test_set(comparison: Comparison) -> str:
     runs = comparison.splits.values()
     photos, clear = sum(len(run.records) for run in runs), sum((run.counts[0] == 0).sum() for run in runs)
-    text = f"{_listed(comparison.arms)} {'was' if len(comparison.arms) == 1 else 'were'} tested on "
+    text = f"{_listed(comparison.arms)} {'was' if len(comparison.arms) == 1 else 'were'} scored on "
     text += f"{comparison.title}: {photos} photos in {len(comparison.resampling.draws)} groups"
     text += f", {clear} of them with no lesion" if clear else ""
     unlabelled = all(run.marks_skin and not run.has_skin_labels for run in runs)

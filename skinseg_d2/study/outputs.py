@@ -44,6 +44,11 @@ def write_outputs(out: Path, sections: Sequence[Section], notes: Sequence[str], 
     return out / PAGE
 
 
+def remove_outputs(out: Path) -> None:
+    with claimed_folder(out, "compare", (PAGE, MARKDOWN, SHEET)):
+        pass
+
+
 def _slug(title: str) -> str:
     return "_".join(re.findall(r"[a-z0-9]+", title.lower()))[:80]
 

@@ -59,7 +59,7 @@ def _read_label_set(path: Path, images: Path | None, classes: Sequence[str], not
                 f"{path} holds masks without their photos. Name the photos' folder with --images."
             )
         dataset = pool(read_labels("masks", path, images, classes, notes=notes, strays=False), notes)
-    dataset = dataset.subset(photo for photo in dataset.photos if photo.status in ("labelled", "clear"))
+    dataset = dataset.subset(photo for photo in dataset.photos if photo.is_truth)
     if not dataset.photos and not notes.problems:
         raise InputError(
             f"{path} holds no masks or COCO labels that a person drew or reviewed. For other formats, run "

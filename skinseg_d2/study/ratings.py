@@ -86,9 +86,7 @@ def rate(
     )
     for drawn in tqdm(photos, "Comparing", unit="photo", leave=False, delay=1, disable=None):
         photo = max(drawn.values(), key=lambda photo: photo.has_group)
-        scored = np.ones(photo.size, bool)
-        for mask in (decode_rle(labelled.ignored) for labelled in drawn.values() if labelled.ignored):
-            scored[mask.slices] &= ~mask.pixels
+        scored = scored_pixels([*drawn.values()])
         people = {}
         for person, labelled in drawn.items():
             names = label_sets[person].class_names
@@ -113,6 +111,14 @@ def rate(
         ratings.overlaps.append(overlaps)
         ratings.withheld.append({name for name, segmentation in found.items() if segmentation.reasons})
     return ratings
+
+
+def scored_pixels(labellings: Sequence[LabelledPhoto]) -> np.ndarray:
+    """A pixel is scored unless one of the photo's `labellings` ignores it."""
+    scored = np.ones(labellings[0].size, bool)
+    for mask in (decode_rle(labelled.ignored) for labelled in labellings if labelled.ignored):
+        scored[mask.slices] &= ~mask.pixels
+    return scored
 
 
 def _drawing(segmentation: Segmentation, scored: np.ndarray) -> Drawing:

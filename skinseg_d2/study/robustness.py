@@ -10,13 +10,15 @@ import numpy as np
 
 from ..clinical.agreement import weighted_mean
 from ..inference.predictor import Predictor
+from ..labels.dataset import LabelledPhoto
 from ..photo.pixels import encode_jpeg, resize, shrink
 from ..photo.read import read_photo
 from ..structures.findings import Size
-from ..structures.metrics import lesion_labels, outcomes, ratio
-from ..structures.segmentation import Segmentation
+from ..structures.metrics import confusion, lesion_labels, outcomes, ratio
+from ..structures.segmentation import Segmentation, paint_labels
 from .figures import overlap
-from .scored_run import ScoredRun, scored_confusion
+from .ratings import scored_pixels
+from .scored_run import ScoredRun
 from .statistics import Samples
 
 MOSAIC, MOSAIC_SIZE = "3000×4000 mosaics of four", (3000, 4000)
@@ -103,10 +105,10 @@ class Robustness:
             pictures = [read_photo(photo.path).pixels for photo in four]
             for photo, pixels in zip(four, pictures, strict=True):
                 before = predictor(pixels)
-                matrices[UNCHANGED].append(scored_confusion(photo, before.labels, names))
+                matrices[UNCHANGED].append(_confusion(photo, before.labels, names))
                 for name, change in CORRUPTIONS.items():
                     after = predictor(change(pixels))
-                    matrices[name].append(scored_confusion(photo, after.labels, names))
+                    matrices[name].append(_confusion(photo, after.labels, names))
                     readings[name].append([_reading(before), _reading(after)])
                 if (small := shrink(pixels, VIEW_SIDE)) is not pixels:
                     before = predictor(small)
@@ -114,9 +116,7 @@ class Robustness:
                     readings[name].append([_reading(before), _reading(predictor(change(small)))])
             if takes_mosaics(run):
                 quarters = quarters_of(predictor(make_mosaic(pictures)).labels, [p.size for p in four])
-                matrices[MOSAIC] += [
-                    scored_confusion(*pair, names) for pair in zip(four, quarters, strict=True)
-                ]
+                matrices[MOSAIC] += [_confusion(*pair, names) for pair in zip(four, quarters, strict=True)]
         return cls(
             run.marks_skin,
             {name: outcomes(np.array(found), lesion_labels(names)) for name, found in matrices.items()},
@@ -138,6 +138,11 @@ class Robustness:
             "count move": moved,
             "count move, %": 100 * ratio(moved, weighted_mean(count, weights)),
         }
+
+
+def _confusion(photo: LabelledPhoto, found: np.ndarray, names: Sequence[str]) -> np.ndarray:
+    scored = scored_pixels([photo])
+    return confusion(paint_labels(photo.regions(names), photo.size)[scored], found[scored], len(names))
 
 
 def _reading(found: Segmentation) -> tuple[bool, float | None, int | None]:

@@ -1,95 +1,27 @@
 """A study's runs go through the ordinary trainer, several at a time."""
 
 import os
-import re
 import subprocess
-import sys
 import time
 from contextlib import suppress
-from dataclasses import dataclass
-from itertools import count
 from pathlib import Path
 
 import psutil
 import torch
 from tqdm import tqdm
 
-from ..config_loader import load_config
 from ..data.catalog import load_dataset
 from ..runs.folder import RunFolder
-from ..runs.resume import changes
 from ..utils.errors import InputError
-from ..utils.files import atomic_write
 from .compare import Report
-from .plan import PlannedRun, read_study
-from .run_reader import by_test_set, read_scored
-from .scored_run import ScoredRun
+from .job import Job, Slot
+from .outputs import remove_outputs
+from .plan import read_study
+from .run_reader import by_test_set
 from .subgroups import PhotoSheet
 
 POLL_SECONDS, SAVE_SECONDS = 0.2, 10
 BYTES_PER_RUN = 4 * 2**30
-
-# The environment variables that give a run its GPU or its share of the cores.
-Slot = dict[str, str]
-
-
-@dataclass(frozen=True, eq=False)
-class Job:
-    plan: PlannedRun
-    out: Path
-
-    @property
-    def folder(self) -> Path:
-        return self.out / "runs" / self.plan.arm / self.plan.repeat
-
-    @property
-    def config_file(self) -> Path:
-        """This file holds the config as planned. The run's own has more filled in."""
-        return self.folder / "plan" / f"{self.plan.arm}.yaml"
-
-    def prepare(self) -> None:
-        """A run that was planned otherwise is set aside, and never deleted."""
-        cfg = self.plan.cfg
-        if self.folder.exists() and any(p.name != "plan" for p in self.folder.iterdir()):
-            if not self.config_file.exists():
-                raise InputError(f"{self.folder} was not made by a study. Choose another --out.")
-            if any(changes(cfg, load_config(self.config_file))):
-                places = (self.out / "outdated" / f"{self.plan.arm}_{self.plan.repeat}_{n}" for n in count(1))
-                place = next(place for place in places if not place.exists())
-                place.parent.mkdir(exist_ok=True)
-                self.folder.rename(place)
-        with atomic_write(self.config_file) as file:
-            file.write(cfg.dump().encode())
-
-    def scored(self) -> list[ScoredRun]:
-        return [read_scored(self.folder, name) for name in self.plan.cfg.DATASETS.TEST]
-
-    def is_finished(self) -> bool:
-        with suppress(InputError):
-            return bool(self.scored())
-        return False
-
-    def steps_done(self) -> int:
-        log = self.folder / "metrics.json"
-        logged = re.findall(rb'"iteration": (\d+)', log.read_bytes()) if log.exists() else []
-        return max(map(int, logged), default=-1) + 1
-
-    def start(self, slot: Slot) -> subprocess.Popen:
-        command = [
-            "train",
-            "--config-file",
-            str(self.config_file),
-            "--resume",
-            "OUTPUT_DIR",
-            str(self.folder),
-        ]
-        with (self.folder / "errors.txt").open("wb") as errors:
-            return subprocess.Popen(
-                [sys.executable, "-m", "skinseg_d2", *command],
-                stdout=subprocess.DEVNULL,
-                stderr=errors,
-                env=os.environ | slot,
-            )
 
 
 def run_study(file: Path, out: Path, at_once: int | None = None, sheet: PhotoSheet | None = None) -> Path:
@@ -103,6 +35,8 @@ def run_study(file: Path, out: Path, at_once: int | None = None, sheet: PhotoShe
         for job in jobs:
             job.prepare()
         unfinished = [job for job in jobs if not job.is_finished()]
+        if unfinished:  # If a run fails, the last comparison must not pass for this one.
+            remove_outputs(out)
         _work_through(unfinished, _slots(len(unfinished), at_once))
         test_sets = by_test_set([(job.plan.arm, job.scored()) for job in jobs])
         report = Report(sheet)
@@ -161,7 +95,7 @@ def _stop(processes: list[subprocess.Popen]) -> None:
 
 
 def _last_error(job: Job) -> str:
-    text = (job.folder / "errors.txt").read_text("utf-8", errors="replace").strip()
+    text = job.error_file.read_text("utf-8", errors="replace").strip()
     return (
         text.rpartition("skinseg: ")[2]
         if "skinseg: " in text

@@ -1,7 +1,6 @@
 """A finished run keeps its counts for each test photo, and they are read back here."""
 
 import json
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -12,15 +11,14 @@ import numpy as np
 from ..labels.dataset import LabelledPhoto
 from ..photo.classes import NORMAL_SKIN
 from ..structures.card import ModelCard
-from ..structures.metrics import confusion, lesion_labels, outcomes
-from ..structures.segmentation import paint_labels
+from ..structures.metrics import lesion_labels, outcomes
 
 
 @dataclass(frozen=True, eq=False)
 class ScoredRun:
     """`photos` are those of the `records`, in their order, or none if the test set is not at hand.
 
-    `settings` holds the run's config, each key by its dotted name.
+    `settings` holds the run's config, each key by its dotted name. `caveats` complete its name to sentences.
     """
 
     folder: Path
@@ -29,6 +27,7 @@ class ScoredRun:
     dataset: str
     records: list[dict[str, Any]]
     photos: list[LabelledPhoto]
+    caveats: tuple[str, ...] = ()
 
     def column(self, key: str) -> np.ndarray:
         return np.array([record[key] for record in self.records], float)
@@ -104,7 +103,3 @@ class ScoredRun:
             if '"val/score"' in line and line[-1] == "}"
         ]
         return dict(sorted({e["iteration"] + 1: e["val/score"] for e in logged if "val/score" in e}.items()))
-
-
-def scored_confusion(photo: LabelledPhoto, found: np.ndarray, names: Sequence[str]) -> np.ndarray:
-    return confusion(paint_labels(photo.regions(names), photo.size), found, len(names))

@@ -1,3 +1,4 @@
+import json
 from dataclasses import replace
 from pathlib import Path
 
@@ -65,3 +66,17 @@ def test_runs_of_format_1_compare_with_robustness_subgroups_and_methods(released
     assert "for 200 steps of 4 images" in text and "3 photos in 3 groups" in text
     assert "**share move, points**" in text and "**pixel kappa**" not in text
     assert "test_0" not in text.replace("\\", "")
+    assert "no record of what it saw" in text
+
+
+def test_a_run_of_format_1_compares_with_a_newly_scored_one_until_the_labels_change(released, cells, capsys):
+    assert main(["train", "--config-file", "bcp/config.yaml", "--eval-only"]) == 0
+    assert main(["compare", "yolact", "bcp", "--out", "out"]) == 0
+    found = cells(released / "out")
+    assert ("Measured and withheld photos", "measured, %", "bcp") in found
+    assert np.isfinite(found["Differences from yolact", "lesion Dice", "bcp"][0])
+
+    coco = json.loads((released / "discs/test.json").read_text())
+    (released / "discs/test.json").write_text(json.dumps(coco | {"annotations": coco["annotations"][:-1]}))
+    assert main(["compare", "yolact", "--out", "out"]) == 1
+    assert "discs_test has changed" in capsys.readouterr().err

@@ -1,14 +1,18 @@
 import json
 import shutil
+from dataclasses import replace
 
 import pytest
+from PIL import Image
 
 from skinseg_d2.cli import main
 from skinseg_d2.config_loader import CONFIGS
 from skinseg_d2.labels.synthetic import write_synthetic_dataset
+from skinseg_d2.runs.folder import RunFolder
+from skinseg_d2.runs.record import digest_inputs
 from skinseg_d2.study import runner
+from skinseg_d2.study.job import Job
 from skinseg_d2.study.plan import read_study
-from skinseg_d2.study.runner import Job
 from skinseg_d2.utils.errors import InputError
 
 STUDY = """
@@ -81,6 +85,89 @@ def test_finished_runs_are_skipped_and_changed_ones_set_aside_and_run_again(stud
         found["Differences from brief", "pixel F1", "base"],
     )
     assert forth == pytest.approx([-back[0], -back[2], -back[1]])
+
+
+@pytest.fixture
+def copied(studied, tmp_path, monkeypatch):
+    """A copy of the finished study and its data, to be changed."""
+    shutil.copytree(studied, tmp_path, dirs_exist_ok=True)
+    monkeypatch.setenv("DETECTRON2_DATASETS", str(tmp_path))
+    return tmp_path
+
+
+def fate(root):
+    """What the study would now do with its arm `brief`."""
+    job = Job(read_study(root / "study.yaml").runs[1], root / "out")
+    job.prepare()
+    return "trained" if (root / "out/outdated").exists() else "kept" if job.is_finished() else "scored"
+
+
+def relabel(root, split):
+    coco = json.loads((root / f"drawn/{split}.json").read_text())
+    del coco["annotations"][0]
+    (root / f"drawn/{split}.json").write_text(json.dumps(coco))
+
+
+def replace_photo(root, split):
+    path = (
+        root
+        / "drawn/images"
+        / json.loads((root / f"drawn/{split}.json").read_text())["images"][0]["file_name"]
+    )
+    Image.open(path).point(lambda level: level // 2).save(path)
+
+
+@pytest.mark.parametrize("change", [relabel, replace_photo])
+def test_a_changed_test_set_gives_no_figure_until_it_is_scored_again(copied, change, capsys):
+    assert fate(copied) == "kept"
+    change(copied, "test")
+    assert main(["compare", str(run_of(copied, "brief")), "--out", str(copied / "new")]) == 1
+    assert "drawn_test has changed" in capsys.readouterr().err
+    assert fate(copied) == "scored"
+
+
+def test_changed_training_data_is_named_by_compare_and_trained_on_by_the_study(copied):
+    relabel(copied, "train")
+    assert main(["compare", str(run_of(copied, "brief")), "--out", str(copied / "new")]) == 0
+    assert "an earlier version of drawn_train" in (copied / "new/comparison.html").read_text("utf-8")
+    assert fate(copied) == "trained"
+
+
+@pytest.mark.parametrize(
+    ("setting", "content", "expected"),
+    [
+        ("PRETRAINED: true", None, "trained"),
+        ("PRETRAINED: false", b"old", "trained"),
+        ("FILE: ROOT/first", b"new", "trained"),
+        ("FILE: ROOT/moved", b"old", "kept"),
+    ],
+)
+def test_an_arm_whose_encoder_changed_is_trained_again(copied, setting, content, expected):
+    def plan(setting):
+        text = setting.replace("ROOT", str(copied)).replace("FILE", "PRETRAINED: false, FILE")
+        (copied / "study.yaml").write_text(STUDY.replace("PRETRAINED: false", text))
+        return Job(read_study(copied / "study.yaml").runs[1], copied / "out")
+
+    if content:  # The run is made to have started from the file `first`.
+        (copied / "first").write_bytes(b"old")
+        job = plan("FILE: ROOT/first")
+        job.config_file.write_text(job.plan.cfg.dump())
+        run = RunFolder(job.folder)
+        run.write_record(replace(run.read_record(), inputs=digest_inputs(job.plan.cfg)))
+        for name in ("first", "moved"):
+            (copied / name).write_bytes(content)
+    plan(setting)
+    assert fate(copied) == expected
+
+
+def test_a_run_folder_names_no_photo_and_is_not_set_against_raters_of_its_own_photos(
+    studied, tmp_path, capsys
+):
+    stored = b"".join(path.read_bytes() for path in run_of(studied, "base").rglob("*") if path.is_file())
+    assert not [path for path in (studied / "drawn/images").rglob("*.*") if path.name.encode() in stored]
+    raters = ["--raters", str(studied / "drawn/train.json")]
+    assert main(["compare", str(run_of(studied, "base")), *raters, "--out", str(tmp_path)]) == 1
+    assert "cannot test this model" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(
