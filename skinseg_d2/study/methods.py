@@ -13,6 +13,7 @@ ARCHITECTURES = {
     "GeneralizedRCNN": "Mask R-CNN",
     "SkinSegmentor": "semantic segmentation",
 }
+TIMM_BACKBONES = ("build_timm_encoder", "build_timm_fpn_backbone", "build_yolact_fpn_backbone")
 OPTIMISERS = {"sgd": "SGD", "adamw": "AdamW"}
 METHODS = {"bcp": "bidirectional copy-paste", "mean_teacher": "Mean Teacher", "unimatch": "UniMatch"}
 TEACHERS = {
@@ -39,7 +40,7 @@ def describe_model(name: str, card: ModelCard, runs: Sequence[Mapping[str, Any]]
     def over_runs(key: str) -> str:
         return _listed(name for run in runs for name in run[key])
 
-    if "timm" in settings["MODEL.BACKBONE.NAME"]:
+    if settings["MODEL.BACKBONE.NAME"] in TIMM_BACKBONES:
         is_pretrained = settings["MODEL.TIMM.PRETRAINED"] or settings["MODEL.TIMM.FILE"]
         text += f" Its encoder is {'the pretrained ' if is_pretrained else ''}{settings['MODEL.TIMM.NAME']}."
     if settings["MODEL.WEIGHTS"]:

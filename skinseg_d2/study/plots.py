@@ -30,8 +30,10 @@ def learning_curves(arms: Mapping[str, Sequence[Mapping[int, float]]]) -> Plot:
     axes = figure.subplots(subplot_kw={"title": "Learning curves", "xlabel": "step", "ylabel": "val score"})
     handles = []
     for index, curves in enumerate(arms.values()):
-        style = {"color": f"C{index}", "marker": "os^"[index // 10 % 3], "markersize": 3, "alpha": 0.8}
-        handles += [axes.plot(list(curve), list(curve.values()), **style)[0] for curve in curves][:1]
+        style = f"C{index % 10}{'os^'[index // 10 % 3]}-"
+        handles += [axes.plot(list(curve), list(curve.values()), style, markersize=3)[0] for curve in curves][
+            :1
+        ]
     axes.locator_params("x", nbins=5)
     figure.legend(handles, names, loc="outside lower center", ncols=2, frameon=False, fontsize="small")
     return _plot("Learning curves", figure)

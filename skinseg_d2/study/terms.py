@@ -33,7 +33,9 @@ TERMS = {
     "pixel accuracy": Term(3, "The share of all pixels that are right, with all classes added up."),
     "pixel F1": Term(3, "The harmonic mean of pixel precision and recall: Dice, with all classes added up."),
     "instances": Term(3, "The instances' figures are of the detections' own masks, without a semantic head."),
-    "mask AP50": Term(1, "COCO's average precision of the instances' masks, matched from an IoU of 0.5."),
+    "mask AP50": Term(
+        1, "COCO's average precision of the masks at an IoU of 0.5, over the labelled classes, skin included."
+    ),
     "lesion recall": Term(3, "The share of the true lesions that are matched by a found one."),
     "measured, %": Term(0, "The photos whose figures the model gives. The rest are withheld for review."),
     "withheld": Term(0, "The number of photos withheld for this reason. A photo can have several."),

@@ -63,6 +63,7 @@ def test_runs_of_format_1_compare_with_robustness_subgroups_and_methods(released
     assert abs(found["Change in lesion Dice on worse photos", MOSAIC, "yolact"]) > 0
     assert found["The same skin seen otherwise", "share move, points", "yolact", "three times as far"] > 0
     text = (released / "out/comparison.md").read_text("utf-8")
+    assert "Its encoder is test\\_efficientnet" in text
     assert "for 200 steps of 4 images" in text and "3 photos in 3 groups" in text
     assert "**share move, points**" in text and "**pixel kappa**" not in text
     assert "test_0" not in text.replace("\\", "")
