@@ -88,7 +88,7 @@ class Report:
                 from .run_reader import RunReader
 
                 run = RunReader(path)
-                run.record.refuse_seen(f"{name}: the raters' photos", distinct)
+                run.record.refuse_seen(f"The raters' data (for {name})", distinct)
                 settings.append(run.settings)
                 self.notes += [f"{name} {caveat}" for caveat in run.caveats]
             else:
