@@ -16,15 +16,15 @@ LESIONS = 50
 HEIGHT, WIDTH = 960, 1280
 
 
-def measure() -> list[Measurement]:
-    small, large = PHOTO_COUNTS
+def measure(counts: tuple[int, int] = PHOTO_COUNTS) -> list[Measurement]:
+    small, large = counts
     costs = {}
-    for photos in PHOTO_COUNTS:
+    for photos in set(counts):
         with tempfile.TemporaryDirectory() as folder:
             costs[photos] = _run_commands(Path(folder), photos)
     measurements = []
     for name, cost in costs[large].items():
-        for photos in PHOTO_COUNTS:
+        for photos in counts:
             detail = f"{WIDTH}×{HEIGHT} JPEG, {photos * LESIONS:,} annotations"
             measurements.append(
                 Measurement(f"{name}, {photos} photos", costs[photos][name].seconds, "s", detail)
@@ -40,7 +40,7 @@ def measure() -> list[Measurement]:
 def _run_commands(folder: Path, photos: int) -> dict[str, ProcessCost]:
     source, dataset = folder / "labelme", folder / "dataset"
     _write_labelme(source, range(photos))
-    _write_labelme(folder / "more", range(photos, photos + photos // 10))
+    _write_labelme(folder / "more", range(photos, photos + -(-photos // 10)))
     commands: dict[str, list[str | Path]] = {
         "convert": ["labelme", source, "--out", dataset],
         "check": [dataset, "--sheet", folder / "sheet.jpg"],

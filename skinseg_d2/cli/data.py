@@ -27,7 +27,7 @@ from ..labels.tools.reviewed import MergeOptions, read_new
 from ..labels.tools.split import group_photos, hold_out, k_folds, with_waiting
 from ..labels.tools.survey import count_photos, count_text, survey, survey_text
 from ..labels.write import check_destination, copy_photo, own_folder, write_dataset, write_labels
-from ..photo.classes import normalise_name
+from ..photo.classes import count_lesion_classes, normalise_name
 from ..utils.errors import InputError
 from ..utils.notes import Notes, some
 
@@ -151,7 +151,10 @@ def _check(args: argparse.Namespace) -> int:
 
 def _convert(args: argparse.Namespace) -> int:
     options = args.images, args.classes, _rules(args), args.patient_prefix
-    return _show(args.out, convert(args.format, args.path, args.out, *options))
+    splits = convert(args.format, args.path, args.out, *options)
+    names = next(iter(splits.values())).class_names
+    _print(f"Lesion classes: {', '.join(names[: count_lesion_classes(names)]) or 'none'}")
+    return _show(args.out, splits)
 
 
 def _merge(args: argparse.Namespace) -> int:

@@ -13,7 +13,7 @@ from ..utils.notes import Notes, some
 from .dataset import CocoDataset, used_classes
 from .duplicates import find_duplicates, source_group
 from .fingerprint import Fingerprint, fingerprint_all
-from .groups import patient_keys, roboflow_source
+from .groups import evident_group, patient_keys, roboflow_source
 from .layout import split_role
 
 # With fewer, the best val score is mostly luck.
@@ -159,7 +159,7 @@ def _inspect_groups(
     given = {photo.group for dataset in splits.values() for photo in dataset.photos}
     for split, dataset in splits.items():
         for photo in dataset.photos:
-            names = [photo.group] if photo.has_group else []
+            names = list(filter(None, (photo.group if photo.has_group else "", evident_group(photo))))
             if photo.path in fingerprints and (group := source_group(fingerprints[photo.path])) in given:
                 names.append(group)  # A whole photo whose tiles are here too.
             groups[split] |= {key: (name, photo.name) for name in names for key in patient_keys(name)}

@@ -7,6 +7,7 @@ from typing import get_args
 
 from pycocotools import mask as coco_mask
 
+from ..photo.classes import NORMAL_SKIN
 from ..utils.errors import InputError
 from ..utils.notes import Notes, some
 from .building import build_dataset
@@ -16,7 +17,7 @@ from .drafts import Draft, Rules
 from .fingerprint import Fingerprint
 from .layout import ROBOFLOW_FILE, default_image_root
 from .locate import PhotoFolder
-from .roles import IGNORED
+from .roles import IGNORED, is_lesion, resolve_class
 from .shapes import Shape, box_shape, parse_shape, point_shape
 
 __all__ = ["CocoDataset", "LabelledPhoto", "coco_json", "default_image_root", "load_coco", "read_coco"]
@@ -91,8 +92,13 @@ def _read_document(source: Path, coco: dict, folder: PhotoFolder, rules: Rules, 
             f"{source}: {len(blanks)} of {len(found)} photos have no labels. Give --missing-is-clear if they "
             "were looked at and show no lesion, or else --missing-is-unlabelled."
         )
+    used = {id_key(annotation.get("category_id")) for annotation in annotations}
+    undrawn = [name for key, name in classes.items() if key not in used and is_lesion(resolve_class(name))]
     for key, draft in found.items():
         if is_label_studio:
+            # It leaves out brush strokes, so a photo with skin alone may have lesions of an undrawn class.
+            if rules.blank != "clear" and {rules.resolve(name) for name, _ in draft.labels} == {NORMAL_SKIN}:
+                draft.labels += [(name, Shape()) for name in undrawn]
             # It keeps percentages of the upright photo, and on export multiplies them by the raw size.
             draft.usually_upright, draft.canvas = True, draft.stated_size
         if (is_export or rules.blank) and not draft.frame:
@@ -100,7 +106,6 @@ def _read_document(source: Path, coco: dict, folder: PhotoFolder, rules: Rules, 
         if draft.status is None and (by_model or all(is_scored.get(key, [False]))):
             draft.status = "model-labelled"
     # Roboflow lists its project as a category too, first, and often under the name of a class.
-    used = {id_key(annotation.get("category_id")) for annotation in annotations}
     listed = sorted(classes, key=lambda key: key not in used)
     dataset = build_dataset(source, list(found.values()), [classes[key] for key in listed], rules, notes)
     own_ids = {id_key(category["id"]): category["id"] for category in categories}

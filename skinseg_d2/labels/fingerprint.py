@@ -7,12 +7,14 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ..photo.read import read_photo
+from ..utils.cache import cache_folder
 from ..utils.errors import InputError
 from ..utils.files import file_digest, write_json
 from ..utils.notes import Notes
@@ -58,8 +60,7 @@ def fingerprint_all(paths: Sequence[Path], notes: Notes, fresh: bool = False) ->
     """The readable photos' fingerprints are remembered until a file changes unless `fresh`."""
     paths = list(dict.fromkeys(paths))
     key = hashlib.sha256(os.fsencode("\0".join(sorted(str(path.absolute()) for path in paths)))).hexdigest()
-    cache_home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    cache_file = cache_home / "skinseg" / "fingerprints-2" / f"{key[:32]}.json"
+    cache_file = cache_folder("fingerprints-2") / f"{key[:32]}.json"
     known = {}
     if not fresh:
         with suppress(OSError, ValueError, TypeError, AttributeError):
@@ -73,7 +74,7 @@ def fingerprint_all(paths: Sequence[Path], notes: Notes, fresh: bool = False) ->
             raise InputError(f"{path}: cannot be read ({error.strerror}). Check the path.") from None
         facts = (str(path.absolute()), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
         stamp = hashlib.sha256(ascii(facts).encode()).hexdigest()[:32]  # File names can name patients.
-        return stamp, known.get(stamp) or fingerprint(path)
+        return stamp, fingerprint(path) if fresh else known.get(stamp) or _remembered(path, stamp)
 
     found = map_photos(look_up, paths, notes, "Reading")
     current = dict(entry for _, entry in found)
@@ -81,6 +82,12 @@ def fingerprint_all(paths: Sequence[Path], notes: Notes, fresh: bool = False) ->
         with suppress(OSError):  # A read-only home only costs time.
             write_json(cache_file, {stamp: value.to_json() for stamp, value in current.items()})
     return {path: value for path, (_, value) in found}
+
+
+@lru_cache(maxsize=1 << 16)
+def _remembered(path: Path, stamp: str) -> Fingerprint:
+    """One run asks about several selections of its photos, and the cache file is for one selection."""
+    return fingerprint(path)
 
 
 def likeness(

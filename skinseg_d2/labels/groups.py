@@ -14,6 +14,13 @@ from .fingerprint import Fingerprint
 # Patients who share a photo become one group, which keeps both names.
 JOIN = " & "
 
+# This is a patient's id in a photo's name. Cameras name files P1010001, which is too long for it.
+PATIENT_ID = re.compile(
+    r"(?:(?<![^\W_])(?:(?:p|pt|pat|pid|subj?|case)[ _-]?\d{2,5}|(?:patient|subject|mrn)[ _-]?\d+)"
+    r"|(?<![^/])p\d)(?![^\W_])",
+    re.IGNORECASE,
+)
+
 # Roboflow names the augmented copies of a photo <its name>.rf.<a hash>.jpg.
 _ROBOFLOW_COPY = re.compile(r"(.+)\.rf\.\w+\.\w+")
 
@@ -31,6 +38,15 @@ def patient_keys(group: str) -> set[str]:
 
 def names_patient(photo: LabelledPhoto) -> bool:
     return photo.has_group and not photo.group.startswith(SOURCE_PREFIX)
+
+
+def evident_group(photo: LabelledPhoto) -> str:
+    """This is the photo's group, or the patient in a name such as P017_elbow.jpg, or else empty."""
+    found = None if names_patient(photo) else PATIENT_ID.search(photo.name)
+    # A name that is nothing but p17 may as well number a picture.
+    if found and found[0] != photo.path.stem:
+        return found[0]
+    return photo.group if photo.has_group else ""
 
 
 def roboflow_source(photo: LabelledPhoto) -> str | None:

@@ -11,15 +11,16 @@ from ..utils.errors import InputError
 from ..utils.notes import Notes, some
 from ..utils.tables import read_text
 from .building import build_dataset
-from .dataset import CocoDataset
+from .dataset import CocoDataset, LabelledPhoto
 from .drafts import Draft, Rules
+from .duplicates import SOURCE_PREFIX
 from .formats.acne04 import read_acne04
 from .formats.cvat import read_cvat
 from .formats.label_studio import read_label_studio
 from .formats.labelme import read_labelme
 from .formats.masks import read_masks
 from .formats.yolo import read_yolo
-from .groups import JOIN, names_patient
+from .groups import JOIN, evident_group
 from .layout import WAITING, split_role
 from .locate import PhotoFolder
 from .sources import read_splits
@@ -112,9 +113,9 @@ def _own_splits(dataset: CocoDataset, drafts: Sequence[Draft], folder: Path) -> 
 def with_patient_prefix(dataset: CocoDataset, prefix: str) -> CocoDataset:
     """The prefix tells one clinic's patients from another's who have the same numbers."""
 
-    def renamed(group: str) -> str:
-        return JOIN.join(f"{prefix}-{name}" for name in group.split(JOIN))
+    def renamed(photo: LabelledPhoto) -> LabelledPhoto:
+        if not (group := evident_group(photo)) or group.startswith(SOURCE_PREFIX):
+            return photo
+        return replace(photo, group=JOIN.join(f"{prefix}-{name}" for name in group.split(JOIN)))
 
-    return dataset.subset(
-        replace(p, group=renamed(p.group)) if names_patient(p) else p for p in dataset.photos
-    )
+    return dataset.subset(map(renamed, dataset.photos))

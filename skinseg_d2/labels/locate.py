@@ -57,7 +57,7 @@ class PhotoFolder:
         served = unquote(written.rpartition("?d=")[2].partition("?")[0])
         for text in (written, served, UPLOAD_PREFIX.sub("", served)):
             relative = PurePosixPath(text)
-            candidates = self._by_name.get(_key(relative.name), [])
+            candidates = self._by_name.get(name_key(relative.name), [])
             with suppress(NoPhotoError):
                 return self._match(relative, candidates)
             is_stale = _FOREIGN.match(written) or relative.parent.name == "images"
@@ -68,7 +68,7 @@ class PhotoFolder:
     def find_stem(self, written: str) -> Path:
         """This is `find` for a label file's path, less its own suffix, and with or without the photo's."""
         *folders, name = PurePosixPath(written).parts
-        candidates = self._by_name.get(_key(name)) or self._by_stem.get(_key(name), [])
+        candidates = self._by_name.get(name_key(name)) or self._by_stem.get(name_key(name), [])
         for stand_in in (None, "images", ""):
             parts = [
                 part if stand_in is None or not LABEL_FOLDER.fullmatch(part) else stand_in for part in folders
@@ -97,7 +97,7 @@ class PhotoFolder:
     def _index(self, part: str) -> dict[str, list[Path]]:
         index = defaultdict(list)
         for path in self.paths:
-            index[_key(getattr(path, part))].append(path)
+            index[name_key(getattr(path, part))].append(path)
         return index
 
     def _has_sibling(self, written: PurePosixPath, candidates: list[Path]) -> bool:
@@ -127,6 +127,6 @@ class PhotoFolder:
         return best[0]
 
 
-def _key(name: str) -> str:
-    """Uploaders turn a name's spaces into underscores."""
-    return fold_name(name).replace(" ", "_")
+def name_key(name: str) -> str:
+    """Uploaders turn a name's spaces into underscores, and spreadsheets into no-break spaces."""
+    return re.sub(r"\s", "_", fold_name(name))

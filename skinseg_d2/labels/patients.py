@@ -6,21 +6,15 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 
-from ..photo.read import fold_name
 from ..utils.errors import InputError
 from ..utils.notes import Notes, some
 from ..utils.tables import read_table
 from .dataset import LabelledPhoto
-from .groups import names_patient, patient_key
-from .locate import UPLOAD_PREFIX
+from .groups import PATIENT_ID, names_patient, patient_key
+from .locate import UPLOAD_PREFIX, name_key
 
-CSV_COLUMNS = {"file": ("file_name", "photo", "image"), "group": ("patient", "patient_id", "subject")}
+CSV_COLUMNS = {"file": ("file_name", "photo", "image"), "patient": ("group", "patient_id", "subject")}
 
-# Cameras name files P1010001, which is too long for this.
-_PATIENT = re.compile(
-    r"(?<![^\W_])(?:(?:p|pt|pat|pid|subj?|case)[ _-]?\d{2,5}|(?:patient|subject|mrn)[ _-]?\d+)(?![^\W_])",
-    re.I,
-)
 _SITES = re.compile(
     r"(?:left|right|upper|lower|front|back|head|scalp|face|neck|chest|trunk|abdomen|arm|forearm|elbow|hand|palm"
     r"|leg|thigh|knee|shin|foot|feet|sole|heel|[lr](?![a-z])|s|[\W_])+"
@@ -40,7 +34,7 @@ def name_patients(
         if pattern:
             return _from_pattern(photos, names, pattern)
     matches = [
-        None if names_patient(p) else _PATIENT.search(name) for p, name in zip(photos, names, strict=True)
+        None if names_patient(p) else PATIENT_ID.search(name) for p, name in zip(photos, names, strict=True)
     ]
     return [match[0] if match else "" for match in matches]
 
@@ -81,7 +75,7 @@ def _from_pattern(photos: Sequence[LabelledPhoto], names: list[str], pattern: st
 def _whole_id(match: re.Match[str], part: int) -> str:
     """A pattern that stops at the hyphen or space in P-017 still gets all of it."""
     start, end = match.span(part)
-    for found in _PATIENT.finditer(match.string):
+    for found in PATIENT_ID.finditer(match.string):
         lost_letters = found.start() < match.start() and start < end == found.end()
         if lost_letters or (start == found.start() and end < found.end() and match[part].isalpha()):
             return found[0]
@@ -100,13 +94,13 @@ def _pattern_fault(matches: Sequence[re.Match[str]], part: int, patients: Sequen
             edge in match.span() and edge and name[edge - 1 : edge + 1].isdigit() for edge in (start, end)
         ):
             return f"ignores part of a number: it takes {patient} from {name}"
-        found = _PATIENT.search(name)
-        if found and not _PATIENT.search(patient) and not (start < found.end() and found.start() < end):
+        found = PATIENT_ID.search(name)
+        if found and not PATIENT_ID.search(patient) and not (start < found.end() and found.start() < end):
             other_key, other = owners.setdefault(patient_key(found[0]), (key, name))
             if other_key != key:
                 return f"parts {other} from {name}, which both name {found[0]}"
         lead, other = leads.setdefault(key, (_lead(match), name))
-        is_id = _PATIENT.search(patient) or (not patient.isdigit() and len(set(keys)) > lead_count)
+        is_id = PATIENT_ID.search(patient) or (not patient.isdigit() and len(set(keys)) > lead_count)
         if lead != _lead(match) and not is_id:
             return f"ignores part of an id: it takes {patient} from both {other} and {name}"
     if matches and all(len(key) > 1 and _SITES.fullmatch(key) for key in keys):
@@ -126,14 +120,14 @@ def _from_table(photos: Sequence[LabelledPhoto], names: list[str], path: Path) -
     rows: dict[str, dict[str, str]] = defaultdict(dict)
     bare: dict[str, dict[str, str]] = defaultdict(dict)
     for row in table.rows.values():
-        if row.get("file") and row.get("group"):
-            written = PurePosixPath(fold_name(row["file"].replace("\\", "/")))
+        if row.get("file") and row.get("patient"):
+            written = PurePosixPath(name_key(row["file"].replace("\\", "/")))
             for index, key in ((rows, str(written)), (bare, written.stem)):
-                index[key].setdefault(patient_key(row["group"]), row["group"])
+                index[key].setdefault(patient_key(row["patient"]), row["patient"])
     patients, missing = [], []
     for photo, plain in zip(photos, names, strict=True):
         plain = re.sub(r"_(\w{3,4})\.rf\.\w+\.\w+$", r".\1", plain)  # As Roboflow renames a photo.
-        forms = [PurePosixPath(fold_name(name)) for name in (photo.name, plain)]
+        forms = [PurePosixPath(name_key(name)) for name in (photo.name, plain)]
         spellings = [str(key) for f in forms for key in (f, f.with_suffix(""), f.name, f.stem)]
         # `convert` may have changed the suffix, as of a HEIC photo.
         spellings += [str(form.with_suffix(".heic")) for form in forms]

@@ -9,9 +9,12 @@ BACKGROUND = "background"
 
 _HEALTHY = (
     "normal healthy unaffected uninvolved intact clear nonlesion nonlesional nolesion nonaffected nonwound "
-    "periwound perilesional surrounding gesund gesunde sana saine sain saudável"
+    "periwound perilesional surrounding gesund gesunde sana saine sain saudável normale gezonde здоровая"
 )
-_SKIN = "skin haut piel pele pelle peau huid body limb arm leg hand foot face torso trunk"
+_SKIN = (
+    "skin haut piel pele pelle peau huid кожа 皮肤 正常皮肤 皮膚 피부 "
+    "body limb arm leg hand foot face torso trunk"
+)
 _IGNORED = (
     "ignore ignored void unsure uncertain unclear ambiguous unlabelled unlabeled dontcare exclude excluded"
 )

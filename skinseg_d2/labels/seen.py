@@ -10,7 +10,7 @@ from ..utils.notes import Notes
 from .dataset import LabelledPhoto
 from .duplicates import SOURCE_PREFIX, prints_of, source_group
 from .fingerprint import SAME, Fingerprint, fingerprint_all, likeness
-from .groups import patient_keys
+from .groups import evident_group, patient_keys
 
 OVERLAP_REMEDY = (
     "Test on other patients' photos. If two clinics only number their patients alike, tell them apart with "
@@ -35,7 +35,8 @@ class Seen:
         found = _fingerprints(photos)
         prints = [entry for photo in photos for entry in prints_of(photo, found)]
         salt = _digest(sorted({value.digest for value in found.values()}))
-        keys = {key for photo in photos if photo.has_group for key in patient_keys(photo.group)}
+        groups = {*(photo.group for photo in photos if photo.has_group), *map(evident_group, photos)} - {""}
+        keys = {key for group in groups for key in patient_keys(group)}
         return cls(
             frozenset(value for value, is_tile in prints if not is_tile),
             frozenset(value.digest for value, is_tile in prints if is_tile),
@@ -82,9 +83,11 @@ class Seen:
                 return "a copy of a seen photo"
             if photo.cut_from and (photo.cut_from.digest in digests or photo.cut_from in copies):
                 return "cut from a seen photo"
-            if photo.group.startswith(SOURCE_PREFIX):
-                return "from a seen photo" if photo.group in sources or self._has_patient(photo.group) else ""
-            return f"patient {photo.group}" if photo.has_group and self._has_patient(photo.group) else ""
+            if photo.group.startswith(SOURCE_PREFIX) and (
+                photo.group in sources or self._has_patient(photo.group)
+            ):
+                return "from a seen photo"
+            return f"patient {group}" if (group := evident_group(photo)) and self._has_patient(group) else ""
 
         return [f"{photo.name} ({words})" for photo in photos if (words := relation(photo))]
 

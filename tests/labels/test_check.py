@@ -122,6 +122,7 @@ def test_a_second_run_decodes_only_what_changed(lab, monkeypatch):
     splits = load(lab, "train")
     check_splits(splits, ["train"])
     assert all(len(data) < 2000 and b"smith" not in data for data in lab.snapshot("cache").values())
+    fingerprint._remembered.cache_clear()
     decoded, decode = [], fingerprint.fingerprint
     monkeypatch.setattr(fingerprint, "fingerprint", lambda path: decoded.append(path.name) or decode(path))
     check_splits(splits, ["train"])

@@ -104,6 +104,14 @@ def test_cvats_mask_export_names_its_classes_and_subsets(lab):
     assert np.array_equal(lab.label_maps("out/val.json")["JPEGImages/b.jpg"], MASK)
 
 
+def test_roboflows_mask_export_names_its_classes(lab):
+    lab.write("src/train/_classes.csv", "Pixel Value, Class\n0, background\n1, Wound\n2, skin\n")
+    lab.photo("src/train/a.jpg")
+    Image.fromarray(MASK + MASK[::-1] * 2).save("src/train/a_mask.png")
+    lab.run("convert", "masks", "src", "--out", "out")
+    assert lab.summary("out/all.json") == {"train/a.jpg": ("labelled", {"wound": 800, "normal_skin": 800})}
+
+
 def test_a_folder_of_masks_beside_one_of_photos_and_an_ignored_value(lab):
     lab.photo("src/pictures/a.jpg")
     (lab.root / "src/masks").mkdir()

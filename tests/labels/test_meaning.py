@@ -151,6 +151,14 @@ def test_a_photo_without_labels_is_clear_only_where_the_file_can_mean_that(lab, 
         assert load_coco(next(lab.root.glob(f"{out}/*.json"))).photos[0].status == expected
 
 
+def test_skin_alone_is_not_clear_where_brush_strokes_may_have_been_left_out(lab):
+    photos, info = {"a.jpg": [("skin", lab.square(0, 0))]}, {"contributor": "Label Studio"}
+    lab.coco("src/result.json", photos, ("psoriasis", "skin"), info=info)
+    assert "brush strokes as JSON" in lab.run("convert", "coco", "src", "--out", "out", code=1)
+    lab.run("convert", "coco", "src", "--out", "out", "--missing-is-clear")
+    assert lab.summary("out/result.json")["a.jpg"] == ("clear", {"normal_skin": 100})
+
+
 def test_convert_asks_about_a_plain_file_that_is_half_empty(lab):
     lab.coco("src/all.json", {"a.jpg": [], "b.jpg": [("psoriasis", lab.square(0, 0))]})
     assert "--missing-is-unlabelled" in lab.run("convert", "coco", "src", "--out", "out", code=1)

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from skinseg_d2.bench import data as bench
 from skinseg_d2.labels.coco import CocoDataset, coco_json, load_coco
 from skinseg_d2.labels.formats.labelme_out import write_labelme
 from skinseg_d2.labels.importing import read_labels
@@ -156,3 +157,8 @@ def test_a_labelme_file_gives_back_the_label_map(lab, seed):
     assert ((painted == 1) != (labels == 1)).sum() < 0.06 * (labels == 1).sum()
     assert (painted != labels).mean() < 0.02
     assert (painted[radii < 2] == 0).all() == (labels[radii < 2] == 0).all()
+
+
+def test_the_benchmark_runs_every_command():
+    names = {measurement.name.split(",")[0] for measurement in bench.measure((3, 3))}
+    assert names == {"convert", "check", "split", "merge", "tile"}

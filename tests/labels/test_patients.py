@@ -4,9 +4,11 @@ from pathlib import Path
 import pytest
 from PIL import Image, ImageOps
 
+from skinseg_d2.labels.coco import load_coco
 from skinseg_d2.labels.dataset import LabelledPhoto, own_group
 from skinseg_d2.labels.groups import patient_key
 from skinseg_d2.labels.patients import name_patients
+from skinseg_d2.labels.seen import Seen
 from skinseg_d2.labels.unlabelled import unlabelled_photos
 from skinseg_d2.utils.errors import InputError
 from skinseg_d2.utils.notes import Notes
@@ -94,6 +96,13 @@ def test_two_clinics_with_the_same_numbers_are_told_apart(lab):
     lab.run("convert", "coco", "mine/test.json", "--patient-prefix", "north", "--out", "north")
     (lab.root / "north/test.json").replace("mine/test.json")
     lab.run("check", "mine")
+
+
+def test_a_patient_in_the_names_of_two_splits_is_refused_without_groups(lab):
+    train = load_coco(lab.simple("mine/train.json", ["P017_elbow.jpg", "p18.jpg"])).photos
+    test = load_coco(lab.simple("mine/test.json", ["p 017_knee.jpg", "other/p18.jpg"])).photos
+    assert "(p 017_knee.jpg and P017_elbow.jpg). Split" in lab.run("check", "mine", code=1)
+    assert Seen.of(train).overlaps(test) == ["p 017_knee.jpg (patient p 017)"]
 
 
 def test_unlabelled_photos_take_patients_from_a_table(lab):

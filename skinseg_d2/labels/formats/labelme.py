@@ -49,7 +49,7 @@ def _read_file(document: dict, path: Path, photo_name: str) -> Draft:
     canvas = size or photo_size(path)
     objects: dict[tuple, list[Shape]] = defaultdict(list)
     for place, entry in enumerate(document["shapes"]):
-        name, group = str(entry["label"]), entry.get("group_id")
+        name, group = "" if entry.get("label") is None else str(entry["label"]), entry.get("group_id")
         if not name.strip():
             raise ValueError("it has no label")
         if entry.get("shape_type") in ("point", "points"):

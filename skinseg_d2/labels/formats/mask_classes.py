@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from ...utils.errors import InputError
-from ...utils.tables import read_text
+from ...utils.tables import read_table, read_text
 from ..roles import BACKGROUND, IGNORED, resolve_class
 from .mask_pixels import colour_codes, show_code
 
@@ -17,12 +17,17 @@ _CLASS = re.compile(r"(?:(\d{1,5})|#([0-9a-fA-F]{6}))=(.+)")
 def listed_classes(source: Path) -> list[str]:
     """CVAT's, Roboflow's and LabelMe's lists are given as `--classes` would be."""
     for file in source.glob("labelmap.txt"):
-        rows = re.findall(r"(?m)^([^#:\n][^:\n]*):(\d+),(\d+),(\d+)", read_text(file))
+        rows = re.findall(r"([^:\r\n]+): *(\d+), *(\d+), *(\d+)", read_text(file))
         return [
             "#{:02x}{:02x}{:02x}={}".format(*(int(part) % 256 for part in rgb), name) for name, *rgb in rows
         ]
     for file in [*source.glob("_classes.csv"), *source.glob("*/_classes.csv")]:
-        return [f"{value}={name}" for value, name in re.findall(r"(?m)^(\d+), *(.*\S)", read_text(file))]
+        table = read_table(file, {"pixel_value": (), "class": ()}, ["pixel_value", "class"]).rows.values()
+        return [
+            f"{row.get('pixel_value')}={row.get('class', '')}"
+            for row in table
+            if row.get("pixel_value") != "0"
+        ]
     for file in source.glob("class_names.txt"):
         names = [name for name in read_text(file).splitlines() if name.strip() and name != "__ignore__"]
         return [*(f"{value}={name}" for value, name in enumerate(names)), f"255={IGNORED}"]

@@ -28,8 +28,13 @@ class MaskPicture:
 
 
 def colour_codes(rgb: np.ndarray) -> np.ndarray:
-    red, green, blue = (rgb[..., channel].astype(np.int32) for channel in range(3))
-    return np.where((red == green) & (green == blue), red, COLOUR | red << 16 | green << 8 | blue)
+    red, green, blue = np.moveaxis(rgb, -1, 0)
+    codes = np.ones(rgb.shape[:-1], np.int32)
+    for channel in (red, green, blue):  # In place, since a mask may have 48 megapixels.
+        codes <<= 8
+        codes |= channel
+    np.copyto(codes, red, where=(red == green) & (green == blue))
+    return codes
 
 
 def code_colours(codes: np.ndarray) -> np.ndarray:
@@ -76,17 +81,18 @@ def two_tones(codes: np.ndarray, present: np.ndarray) -> tuple[np.ndarray, np.nd
     colours = code_colours(present)
     if present[-1] < COLOUR and present[-1] > 255:
         colours *= 255 / (65535 if len(present) > 2 else present[-1])
-    places = np.searchsorted(present, codes)
-    counts = np.bincount(places.ravel())
+    places, counts = np.empty(codes.shape, np.int32), np.zeros(len(present), np.int64)
+    for row, values in zip(places, codes, strict=True):
+        row[:] = np.searchsorted(present, values)
+        np.add.at(counts, row, 1)
     first = colours[counts.argmax()]
     distances = np.abs(colours - first).max(1)
     second = colours[np.where(distances > 0.8 * distances.max(), counts, 0).argmax()]
     if len(present) <= 2:
         return first, second, places != counts.argmax()
 
-    levels = places.astype(np.float32)
-    is_flat = cv2.morphologyEx(levels, cv2.MORPH_GRADIENT, np.ones((5, 5), np.uint8)) == 0
-    is_patch = np.bincount(places[is_flat], minlength=len(present)) > 0
+    is_flat = cv2.morphologyEx(places.astype(np.float32), cv2.MORPH_GRADIENT, np.ones((5, 5), np.uint8)) == 0
+    is_patch = np.isin(np.arange(len(present)), np.unique(places[is_flat]))
     far = distances > 0.8 * distances.max()
     if present[-1] < COLOUR and not is_patch[far].any() and len(present) > 8:
         # A blur or a probability that never levels off is on its way to black or white.

@@ -9,7 +9,7 @@ from ...utils.notes import Notes, some
 from ..dataset import CocoDataset, used_classes
 from ..drafts import Rules
 from ..fingerprint import fingerprint_all
-from ..groups import names_patient
+from ..groups import evident_group
 from ..importing import read_labels, with_patient_prefix
 from ..write import copy_photo, write_dataset
 
@@ -34,15 +34,15 @@ def convert(
             drawn = {name for dataset in splits.values() for name in dataset.class_names}
             if empty := sorted(drawn - used_classes(photos)):
                 notes.problems.append(
-                    f"{source}: no label of {some(empty)} outlines anything. Export outlines or masks, not "
-                    f"boxes, or give --drop {' '.join(empty)}."
+                    f"{source}: no label of {some(empty)} outlines anything. Export outlines, not boxes, "
+                    f"and Label Studio's brush strokes as JSON, or give --drop {' '.join(empty)}."
                 )
             elif not drawn and rules.blank != "clear":
                 notes.problems.append(
                     f"{source}: no label outlines a lesion or skin. Check the export; Label Studio's brush "
                     "strokes are only in its JSON. If all photos are clear, give --missing-is-clear."
                 )
-            if patient_prefix and not any(map(names_patient, photos)):
+            if patient_prefix and not any(map(evident_group, photos)):
                 notes.problems.append(f"{source} names no patients for --patient-prefix. Split it first.")
         notes.report()
         if patient_prefix:
