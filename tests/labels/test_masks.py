@@ -38,6 +38,7 @@ FORMS = {
     "a_viridis.png": coloured((68, 1, 84), (253, 231, 36)).convert("RGB"),
     "a_soft_brush.png": layer(RED, SOFT),
     "a_faint_black_brush.png": layer(BLACK, SOFT // 3),
+    "a_rubbed_out.png": layer(BLACK, 255 - SOFT),
     "a_probabilities.tif": Image.fromarray(SOFT.astype(np.float32) / 260 + 0.01),
     "a_smoothed.png": Image.fromarray(SOFT),
     "a_sixteen_bits.png": Image.fromarray(SOFT.astype(np.uint16) * 257),
@@ -53,6 +54,12 @@ FORMS = {
 def test_two_tones_are_read_as_a_person_sees_them(lab, name):
     assert (convert(lab, {name: FORMS[name]})["a.jpg"] != MASK).sum() <= 16
     assert len(load_coco("out/all.json").photos[0].annotations) == 1
+
+
+def test_black_paint_is_never_a_blank_mask(lab):
+    masks = {"a.png": layer(BLACK, MASK * 255)}
+    assert "its paint is black" in convert(lab, masks, "psoriasis", "normal_skin", code=1)
+    assert np.array_equal(convert(lab, masks, "255=psoriasis")["a.jpg"], MASK)
 
 
 def test_a_blank_page_among_black_on_white_masks_is_clear(lab):

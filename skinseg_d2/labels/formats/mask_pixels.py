@@ -28,7 +28,7 @@ class MaskPicture:
 
 
 def colour_codes(rgb: np.ndarray) -> np.ndarray:
-    red, green, blue = np.moveaxis(rgb, -1, 0)
+    red, green, blue = np.moveaxis(rgb, -1, 0)[:3]
     codes = np.ones(rgb.shape[:-1], np.int32)
     for channel in (red, green, blue):  # In place, since a mask may have 48 megapixels.
         codes <<= 8

@@ -127,11 +127,15 @@ def _layers(
     codes, present = picture.codes, np.unique(picture.codes)
     drawn = {code: name for code, name in names.items() if resolve_class(name) != BACKGROUND}
     if is_binary and picture.paint is not None and two_tones(codes, present) is not None:
+        # Paint all round the rim may be a cover that the lesion was rubbed out of.
+        mask.rim = rim if (rim := _rim(picture.paint)) >= AROUND else None
         return {names[1]: picture.paint}
     if is_binary and len(present) <= 2 and present[-1] <= MAX_NUMBER:
         return {names[1]: codes > present[0] * (len(present) - 1)}
-    if not is_binary and picture.paint is not None and 0 in drawn and not present.any():
-        return {drawn[0]: picture.paint}  # Black paint on a clear layer.
+    if picture.paint is not None and picture.paint.any() and not present.any():  # Black on a clear layer.
+        if 0 not in drawn and len(drawn) != 1:
+            raise InputError(f"{mask.file}: its paint is black. Name that, as in --classes 0=psoriasis.")
+        return {drawn.get(0) or next(iter(drawn.values())): picture.paint}
     if not is_binary and picture.indices is not None and not {*present.tolist()} <= {0, *names}:
         used, places = np.unique(picture.indices, return_index=True)
         palette = dict(zip(used.tolist(), codes.ravel()[places].tolist(), strict=True))
@@ -147,8 +151,7 @@ def _layers(
         ((code, name),) = drawn.items()
         if is_binary:
             pixels = _guess_side(first, second, is_second)
-            rim = np.concatenate([pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]]).mean()
-            mask.rim = float(rim) if pixels.any() else None
+            mask.rim = _rim(pixels) if pixels.any() else None
             return {name: pixels}
         gaps = [np.abs(tone - code_colours(np.array(code))).max() for tone in (first, second)]
         if min(gaps) <= MAX_NUMBER and (code > MAX_NUMBER or not code):
@@ -161,6 +164,10 @@ def _layers(
         "--classes does not name them all. Name each, as in 255=psoriasis 128=background '#ff0000=ignore'; "
         "if they are blurred edges between several classes, export the masks as PNG without smoothing."
     )
+
+
+def _rim(pixels: np.ndarray) -> float:
+    return float(np.concatenate([pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]]).mean())
 
 
 def _guess_side(first: np.ndarray, second: np.ndarray, is_second: np.ndarray) -> np.ndarray:
