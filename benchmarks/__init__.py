@@ -1,1 +1,1 @@
-"""skinseg against its peers: `make bench`. This folder is not installed."""
+"""`make bench` races skinseg against its peers. This folder is not installed."""

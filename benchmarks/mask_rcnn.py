@@ -1,4 +1,4 @@
-"""Detectron2's Mask R-CNN R50-FPN from ImageNet weights, run by Detectron2's own predictor."""
+"""Detectron2's Mask R-CNN R50-FPN starts from ImageNet weights, and runs in Detectron2's own predictor."""
 
 import re
 from pathlib import Path

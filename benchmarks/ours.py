@@ -1,4 +1,4 @@
-"""A bundled config, with its schedule cut to the time given."""
+"""A bundled config races with its schedule cut to the time given."""
 
 import sys
 import time

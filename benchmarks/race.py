@@ -1,4 +1,4 @@
-"""Training the contenders, and timing them in turn. Each works in a process of its own."""
+"""The contenders are trained, then timed in turn. Each works in a process of its own."""
 
 import json
 import shutil
@@ -76,7 +76,7 @@ def _train(contender: Contender, task: Task, folder: Path) -> float:
 
 
 def race_on_photos(task: Task, folders: Mapping[str, Path]) -> list[Row]:
-    """From decoded photos to masks: the median of all the times, with Dice on the test set."""
+    """Times decoded photos to masks, by the median of all the times, with Dice on the test set."""
     rows: dict[tuple[str, str], Row] = defaultdict(dict)
     seconds: dict[tuple[str, str], list[float]] = defaultdict(list)
     with ExitStack() as stack:
@@ -116,7 +116,7 @@ def _turn(name: str, task: Task, folder: Path) -> Work:
 
 
 def race_on_folder(task: Task, folders: Mapping[str, Path]) -> list[Row]:
-    """Whole processes, from 12-megapixel JPEGs to full-size label maps and a table."""
+    """Times whole processes, from 12-megapixel JPEGs to full-size label maps and a table."""
     rows = []
     with TemporaryDirectory() as scratch:
         photos = Path(scratch, "photos")

@@ -1,4 +1,4 @@
-"""What every contender is given, and what it hands back."""
+"""Every contender is given a task, and hands back a runner."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -38,13 +38,13 @@ class Task:
         return hide_labels(photos, self.labelled, seed=0)[0] if split == "train" else photos
 
     def pairs(self, split: str) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Each photo's pixels and its label map."""
+        """Returns each photo's pixels and its label map."""
         names = self.class_names
         for photo in self.photos(split):
             yield read_photo(photo.path).pixels, paint_labels(photo.regions(names), photo.size)
 
     def dice(self, split: str, runner: Runner) -> float:
-        """Pooled over the lesions, at each photo's own size."""
+        """Dice is pooled over the lesions, at each photo's own size."""
         photos = self.photos(split)
         maps = (runner.read(runner.run(read_photo(photo.path).pixels))[0] for photo in photos)
         return true_dice(photos, self.class_names, maps)

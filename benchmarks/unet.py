@@ -1,4 +1,4 @@
-"""A supervised segmentation_models_pytorch U-Net on a pretrained ResNet-18, with flips only."""
+"""This peer is a supervised segmentation_models_pytorch U-Net on a pretrained ResNet-18, with flips only."""
 
 import time
 from functools import partial

@@ -1,4 +1,4 @@
-"""Ultralytics' small segmentation models, from scratch, with their confidence threshold chosen on val."""
+"""Ultralytics' small segmentation models train from scratch, with their threshold chosen on val."""
 
 import json
 import shutil
@@ -110,7 +110,7 @@ def _runner(model: Any, size: int | tuple[int, int], confidence: float) -> Runne
 
 
 def _write_dataset(task: Task, folder: Path) -> Path:
-    """One polygon an instance. Its parts and holes are joined by cuts of no width."""
+    """Writes one polygon an instance. Its parts and holes are joined by cuts of no width."""
     names = task.class_names
     for split in ("train", "val"):
         for kind in ("images", "labels"):

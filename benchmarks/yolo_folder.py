@@ -1,4 +1,4 @@
-"""What a user of Ultralytics writes for full-size label maps and a table. It imports nothing of skinseg."""
+"""A user of Ultralytics would write this for label maps and a table. It imports nothing of skinseg."""
 
 import csv
 import sys
@@ -15,7 +15,7 @@ ultralytics.utils.torch_utils.NUM_THREADS = torch.get_num_threads()
 
 
 def read(result: Any) -> tuple[np.ndarray, int]:
-    """The label map of a result with `retina_masks`, in which the earlier class wins, and its count."""
+    """Returns the label map of a result with `retina_masks`, in which the earlier class wins, and its count."""
     labels, classes = np.zeros(result.orig_shape, np.uint8), result.boxes.cls.int()
     for index in classes.argsort(descending=True):
         np.copyto(labels, int(classes[index]) + 1, where=result.masks.data[index].numpy().astype(bool))

@@ -1,4 +1,4 @@
-"""Measure skin lesions in ordinary photos.
+"""This package measures skin lesions in ordinary photos.
 
 The names below load on first use, so that exported models and `skinseg --help` do without torch.
 Taking any but `Predictor` registers the models and the datasets with Detectron2.

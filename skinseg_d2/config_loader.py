@@ -50,7 +50,7 @@ NUMBER_OR_NONE = ("SOLVER.WEIGHT_DECAY_BIAS", "SOLVER.WEIGHT_DECAY_NORM")
 
 
 def load_config(file: str | Path, options: Sequence[Any] = (), source: str = "the command line") -> CfgNode:
-    """The defaults, then `file`, then `options` from `source`: KEY, VALUE, KEY, VALUE, ….
+    """Merges the defaults, then `file`, then `options` from `source`: KEY, VALUE, KEY, VALUE, ….
 
     `file` may also be one of the bundled configs, such as `psoriasis/yolactpp_lite.yaml`. A run's own config
     gives the settings that it was trained with.
@@ -107,7 +107,7 @@ def _merge_file(cfg: CfgNode, file: Path, children: tuple[Path, ...] = ()) -> No
 
 
 def read_settings(node: yaml.Node | None, file: Path) -> dict[str, Any]:
-    """The values under `node` by their dotted keys."""
+    """Returns the values under `node` by their dotted keys."""
     return each_once(_settings(node), file)
 
 
@@ -146,7 +146,7 @@ def _literal(text: str) -> Any:
 
 
 def _set(cfg: CfgNode, key: str, value: Any, source: str) -> None:
-    """As yacs would, but `1` may stand for `1.0`, one name for a list of names, and `2024` for a folder."""
+    """Sets a key as yacs would, but `1` may stand for `1.0`, a name for a list, and `2024` for a folder."""
     *parents, leaf = key.split(".")
     node = cfg
     for parent in parents:
@@ -172,7 +172,7 @@ def _set(cfg: CfgNode, key: str, value: Any, source: str) -> None:
 
 
 def _items_fit(key: str, value: Any) -> bool:
-    """Whether a list holds names where names belong, and elsewhere numbers."""
+    """Returns whether a list holds names where names belong, and elsewhere numbers."""
     if not isinstance(value, list | tuple):
         return True
     if key in LENGTHS and len(value) not in LENGTHS[key]:

@@ -1,1 +1,1 @@
-"""The suites of `skinseg bench`. Each has `measure()` or `measure(model)`, returning `Measurement`s."""
+"""Each suite of `skinseg bench` has `measure()` or `measure(model)`, which returns `Measurement`s."""

@@ -1,4 +1,4 @@
-"""Each command as a whole process, its start included."""
+"""Each command is timed as a whole process, its start included."""
 
 import shutil
 import sys

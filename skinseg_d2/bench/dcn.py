@@ -1,4 +1,4 @@
-"""Our deformable convolution against torchvision's, on a layer of YOLACT++'s C4."""
+"""Our deformable convolution is timed against torchvision's, on a layer of YOLACT++'s C4."""
 
 from collections.abc import Callable
 from functools import partial

@@ -1,4 +1,4 @@
-"""Timing and peak memory. Nothing here imports torch."""
+"""A process's time and peak memory are measured here, without torch."""
 
 import subprocess
 import sys
@@ -26,7 +26,7 @@ class Measurement:
 
 @dataclass(frozen=True)
 class ProcessCost:
-    """Wall time, and the peak resident memory of the largest process in units of 10⁶ bytes."""
+    """A cost is wall time, and the peak resident memory of the largest process in units of 10⁶ bytes."""
 
     seconds: float
     peak_mb: float

@@ -1,4 +1,4 @@
-"""YOLACT++ from a decoded photo to masks: the default path against the same weights run plainly."""
+"""YOLACT++ is timed from a decoded photo to masks, against the same weights run plainly."""
 
 import sys
 from collections.abc import Sequence
@@ -146,7 +146,7 @@ def _plain_work(
 
 
 def _plain_network(model: Any, device: torch.device) -> Network:
-    """Float32, the default layout and torchvision's DCN."""
+    """The plain network has float32, the default layout and torchvision's DCN."""
     model = deepcopy(model).to(device).eval()
     for module in model.modules():
         if isinstance(module, DeformConv):
@@ -156,7 +156,7 @@ def _plain_network(model: Any, device: torch.device) -> Network:
 
 @torch.no_grad()
 def _stand_in(cfg: CfgNode, card: ModelCard, pixels: np.ndarray) -> Any:
-    """Random weights that cost what trained ones do: live branches, moving taps and CANDIDATES."""
+    """Returns random weights that cost what trained ones do: live branches, moving taps and CANDIDATES."""
     torch.manual_seed(0)
     model: Any = build_model(cfg, pretrained=False)
     for module in model.modules():

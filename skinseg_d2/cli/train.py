@@ -2,7 +2,7 @@ import argparse
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """The arguments of Detectron2's `default_argument_parser`, without the seconds that its import takes."""
+    """Adds the arguments of Detectron2's `default_argument_parser`, whose import would take seconds."""
     parser.add_argument(
         "--config-file", required=True, metavar="FILE", help="a path, or a bundled config's name"
     )

@@ -40,7 +40,7 @@ class Augmentation:
     def choose_view(
         self, rng: np.random.Generator, sample: Sample, working: Size, window: int, lesions: list[BoxMask]
     ) -> np.ndarray:
-        """The 2×3 matrix from the sample's pixel indices to the window's."""
+        """Returns the 2×3 matrix from the sample's pixel indices to the window's."""
         extent = np.array(working[::-1], float)
         to_working = extent / sample.pixels.shape[1::-1]
         if rng.random() < self.close_ups:
@@ -89,7 +89,8 @@ def _pick_box(rng: np.random.Generator, lesions: list[BoxMask]) -> np.ndarray:
 
 
 def _close_up(rng: np.random.Generator, sample: Sample, lesions: list[BoxMask]) -> tuple[np.ndarray, float]:
-    """The centre and half side of a square of clear skin or, so that blur is no clue, around a lesion.
+    """Returns the centre and half side of a square of clear skin or, so that blur is no clue, around a
+    lesion.
 
     Labelled photos nearly all show disease, and a model that has seen no clear skin finds some anywhere.
     """
@@ -110,7 +111,7 @@ def _close_up(rng: np.random.Generator, sample: Sample, lesions: list[BoxMask]) 
 
 
 def warp_mask(mask: BoxMask, view: np.ndarray, window: int) -> BoxMask:
-    """`mask` in the window, computed inside its box alone."""
+    """Returns `mask` in the window, computed inside its box alone."""
     x1, y1, x2, y2 = mask.box
     corners = view @ [[x1 - 1, x2, x1 - 1, x2], [y1 - 1, y1 - 1, y2, y2], [1, 1, 1, 1]]
     left, top = np.floor(corners.min(1)).clip(0, window).astype(int).tolist()

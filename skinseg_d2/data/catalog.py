@@ -41,7 +41,7 @@ def register_coco(name: str, json_file: Path | str, image_root: Path | str | Non
 
 
 def register_datasets() -> None:
-    """Register every split of every folder in $DETECTRON2_DATASETS as `<folder>_<split>`."""
+    """Registers every split of every folder in $DETECTRON2_DATASETS as `<folder>_<split>`."""
     found: dict[str, Path] = {}
     for folder in sorted(datasets_root().glob("[!.]*/")):
         splits = find_splits(folder)
@@ -124,7 +124,7 @@ def _file_of(name: str) -> Path:
 
 
 def class_names_of(names: Iterable[str], label_frame: str = "auto") -> tuple[str, ...]:
-    """The classes of the named datasets together."""
+    """Returns the classes of the named datasets together."""
     return order_classes(found for name in names for found in load_dataset(name, label_frame).class_names)
 
 
@@ -143,7 +143,7 @@ def _forget(name: str) -> None:
 
 
 def _dataset_dicts(name: str) -> list[dict]:
-    """Detectron2's standard dicts, in the label frame that the dataset was last loaded with."""
+    """Returns Detectron2's standard dicts, in the label frame that the dataset was last loaded with."""
     dataset = load_dataset(name, MetadataCatalog.get(name).get("label_frame", "auto"))
     records: dict[int, dict] = {
         photo.id: {

@@ -11,7 +11,9 @@ from ..utils.errors import InputError
 def hide_labels(
     photos: list[LabelledPhoto], fraction: float, seed: int
 ) -> tuple[list[LabelledPhoto], list[LabelledPhoto]]:
-    """Whole groups that make up at most `fraction` of the photos, and the rest with their labels removed."""
+    """Returns whole groups that make up at most `fraction` of the photos, and the rest with their labels
+    removed.
+    """
     if not 0 < fraction <= 1:
         raise InputError(
             f"BCP.LABELLED_FRACTION is {fraction}. Give a share above 0 and up to 1: 3 % is 0.03."

@@ -68,7 +68,7 @@ class Loop(TrainerBase):
         }
 
     def is_due(self, period: int) -> bool:
-        """Whether this step ends a period, or the training."""
+        """Returns whether this step ends a period, or the training."""
         done = self.iter + 1
         return done == self.max_iter or (period > 0 and done % period == 0)
 

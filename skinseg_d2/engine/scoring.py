@@ -86,7 +86,7 @@ def _measure(card: ModelCard, network: Network, pixels: np.ndarray) -> Segmentat
 
 
 def _table(task: str, figures: dict[str, float | None]) -> str:
-    """A row for each figure and a column for each class."""
+    """The table has a row for each figure and a column for each class."""
     rows: dict[str, dict[str, Any]] = {}
     for key, value in figures.items():
         figure, _, class_name = key.partition("/")

@@ -46,7 +46,9 @@ class Validator:
         return gather_lists([look(photo, framing, self.card.class_names, network) for photo in photos])
 
     def calibrate(self, findings: list[Findings], counts: bool) -> tuple[ModelCard, dict[str, float]]:
-        """The card with the thresholds that suit a `scan`, and its figures; with no photos, the defaults."""
+        """Returns the card with the thresholds that suit a `scan`, and its figures; with no photos, the
+        defaults.
+        """
         if not findings:
             return self.card, {}
         names = self.card.class_names

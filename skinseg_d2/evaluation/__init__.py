@@ -1,4 +1,4 @@
-"""DatasetEvaluators for every model family. They take Detectron2's outputs or box-local findings."""
+"""These DatasetEvaluators serve every model family. They take Detectron2's outputs or box-local findings."""
 
 from .average_precision import InstanceAPEvaluator
 from .label_maps import LabelMapEvaluator

@@ -25,7 +25,7 @@ class Calibration:
         self.lesion_classes = count_lesion_classes(self.class_names)
 
     def choose(self, pixel_thresholds: Sequence[float], counts: bool) -> tuple[Thresholds, dict[str, float]]:
-        """The best thresholds and their figures, of which `score` ranks checkpoints.
+        """Returns the best thresholds and their figures, of which `score` ranks checkpoints.
 
         Without `counts` the smallest lesion, which is slow to choose and leaves `score` alone, stays 0.
         """
@@ -70,7 +70,7 @@ class Calibration:
 def _best(
     default: Thresholds, field: str, values: Iterable[Any], quality: Callable[[Thresholds], float]
 ) -> tuple[Thresholds, float]:
-    """Of equally good values, the one nearest the default."""
+    """Of equally good values, the one nearest the default wins."""
     nearest_first = sorted(values, key=lambda value: abs(value - getattr(default, field)))
     candidates = [replace(default, **{field: value}) for value in nearest_first]
     qualities = np.nan_to_num([quality(candidate) for candidate in candidates])

@@ -1,4 +1,4 @@
-"""False alarms on close-ups of clear skin, for datasets that have no clear photo."""
+"""False alarms are counted on close-ups of clear skin, for datasets that have no clear photo."""
 
 from collections.abc import Callable, Sequence
 
@@ -14,7 +14,7 @@ MIN_SIDE = 64
 
 
 def largest_square(mask: np.ndarray) -> tuple[slice, slice]:
-    """The rows and columns of a largest square of odd side that lies wholly in `mask`."""
+    """Returns the rows and columns of a largest square of odd side that lies wholly in `mask`."""
     _, reach, _, (x, y) = cv2.minMaxLoc(room_around(mask))
     return slice(y - int(reach) + 1, y + int(reach)), slice(x - int(reach) + 1, x + int(reach))
 
@@ -22,7 +22,9 @@ def largest_square(mask: np.ndarray) -> tuple[slice, slice]:
 def false_share_of_window(
     photo: LabelledPhoto, class_names: Sequence[str], measure: Callable[[np.ndarray], Segmentation]
 ) -> float:
-    """What `measure` marks as lesion in the photo's largest square of normal skin; NaN if that is tiny."""
+    """Returns what `measure` marks as lesion in the photo's largest square of normal skin; NaN if that is
+    tiny.
+    """
     square = largest_square(paint_labels(photo.regions(class_names), photo.size) == len(class_names))
     if square[0].stop - square[0].start < MIN_SIDE:
         return np.nan

@@ -1,4 +1,4 @@
-"""An exported model in ONNX Runtime: windows in, findings out, with no torch."""
+"""ONNX Runtime turns windows into findings with an exported model, and needs no torch."""
 
 import json
 from collections.abc import Iterator
@@ -48,7 +48,7 @@ class OnnxNetwork:
 
 
 def _open_session(model: bytes, source: str, cores: int = 0) -> Any:
-    """With no `cores`, on all of them."""
+    """With no `cores`, the session uses all of them."""
     try:
         import onnxruntime
     except ModuleNotFoundError:

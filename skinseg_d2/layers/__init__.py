@@ -1,4 +1,4 @@
-"""Layers in plain PyTorch operators."""
+"""These layers are made of plain PyTorch operators."""
 
 from .deform_conv import DeformConv, deform_conv2d
 from .winograd import WinogradConv, pays_off

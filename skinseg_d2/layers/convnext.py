@@ -1,4 +1,4 @@
-"""ConvNeXt's block on rows of pixels. As 1×1 convolutions, its GELU strides through memory at half speed."""
+"""ConvNeXt's block works on rows of pixels here. As 1×1 convolutions, its GELU runs at half speed."""
 
 from typing import Any
 
@@ -45,7 +45,7 @@ class RowBlock(nn.Module):
 
     @torch.no_grad()
     def freeze(self, pack: bool) -> None:
-        """For a model that trains no more. `pack` lays the weights out for oneDNN, in float32 on a CPU."""
+        """Readies a block that trains no more. `pack` lays the weights out for oneDNN, in float32 on a CPU."""
         self.mlp.fc2.weight.data, self.mlp.fc2.bias.data = self._scaled_output()
         self.gamma = None
         if pack and isinstance(self.mlp.act, GELU | nn.GELU):
@@ -61,5 +61,5 @@ class RowBlock(nn.Module):
 
 
 def _matrix(weight: Tensor) -> Tensor:
-    """Not `flatten`, which the ONNX exporter would leave in the graph."""
+    """This avoids `flatten`, which the ONNX exporter would leave in the graph."""
     return weight.reshape(len(weight), -1)

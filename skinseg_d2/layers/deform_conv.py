@@ -1,4 +1,4 @@
-"""Modulated deformable convolution (DCNv2) with no compiled code: sample every tap, then convolve.
+"""Modulated deformable convolution (DCNv2) needs no compiled code: it samples every tap, then convolves.
 
 Shapes: N images, C channels, H×W input, h×w output, K taps of the kernel.
 """
@@ -24,7 +24,7 @@ def deform_conv2d(
     padding: int | Pair = 0,
     dilation: int | Pair = 1,
 ) -> Tensor:
-    """`torchvision.ops.deform_conv2d` with one offset group, returning channels-last.
+    """This equals `torchvision.ops.deform_conv2d` with one offset group, and returns channels-last.
 
     `x` is (N, C, H, W); `offset` is (N, 2K, h, w), a (dy, dx) in pixels for each tap; `mask` is
     (N, K, h, w); `weight` is (out, C / groups, kernel height, kernel width).
@@ -44,7 +44,7 @@ def _pair(value: int | Pair) -> Pair:
 def _tap_positions(
     offset: Tensor, kernel: Pair, stride: Pair, padding: Pair, dilation: Pair
 ) -> tuple[Tensor, Tensor]:
-    """The row and the column in the input that each tap reads, both (N, h, w, K)."""
+    """Returns the row and the column in the input that each tap reads, both (N, h, w, K)."""
     taps = torch.arange(kernel[0] * kernel[1], device=offset.device)
 
     def regular(axis: int, place_in_kernel: Tensor) -> Tensor:
@@ -56,7 +56,9 @@ def _tap_positions(
 
 
 def _sample(x: Tensor, rows: Tensor, columns: Tensor, mask: Tensor) -> Tensor:
-    """(N, h, w, K, C). Channels-last pixels are a table's rows, and a sample is a weighted sum of four."""
+    """Returns (N, h, w, K, C). Channels-last pixels are a table's rows, and a sample is a weighted sum of
+    four.
+    """
     count, channels, height, width = x.shape
     # A frame of zeros, into which all that lies outside is clamped, saves testing each corner.
     table = F.pad(x.permute(0, 2, 3, 1), (0, 0, 1, 2, 1, 2)).reshape(-1, channels)
@@ -103,7 +105,7 @@ def _convolve_taps(samples: Tensor, weight: Tensor, bias: Tensor | None) -> Tens
 
 
 class DeformConv(nn.Module):
-    """A convolution that predicts where its taps read, with the parameter names of official YOLACT++.
+    """This convolution predicts where its taps read, and has the parameter names of official YOLACT++.
 
     It is no `nn.Conv2d`, so that code which folds or replaces convolutions does not take it for one.
     """
@@ -136,7 +138,9 @@ class DeformConv(nn.Module):
 
     @classmethod
     def replacing(cls, conv: nn.Conv2d, bias: bool) -> Self:
-        """A layer that starts out computing what `conv` does. It has a bias if asked, or if `conv` has."""
+        """Returns a layer that starts out computing what `conv` does. It has a bias if asked, or if `conv`
+        has.
+        """
         if isinstance(conv.padding, str) or conv.padding_mode != "zeros":
             raise ValueError(
                 f"Only a convolution with a stated padding of zeros can be deformed, not {conv}."

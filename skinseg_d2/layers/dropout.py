@@ -1,4 +1,4 @@
-"""Dropout that draws four decisions from each random number. On a CPU the draws are most of its cost."""
+"""This dropout draws four decisions from each random number. On a CPU the draws are most of its cost."""
 
 import torch
 from torch import Tensor, nn

@@ -1,4 +1,4 @@
-"""Winograd's F(6×6, 3×3) for float32 inference on a CPU: a fifth of the direct multiplications."""
+"""Winograd's F(6×6, 3×3) needs a fifth of the direct multiplications, in float32 inference on a CPU."""
 
 import torch
 from torch import Tensor, nn
@@ -12,7 +12,7 @@ MIN_INPUT_VALUES = 128 * 32 * 32
 
 
 def pays_off(conv: nn.Module) -> bool:
-    """Whether `conv` is a plain, wide 3×3 that keeps its input's size."""
+    """Returns whether `conv` is a plain, wide 3×3 that keeps its input's size."""
     return (
         type(conv) is nn.Conv2d
         and (conv.kernel_size, conv.stride, conv.padding, conv.dilation) == ((3, 3), (1, 1), (1, 1), (1, 1))
@@ -22,18 +22,18 @@ def pays_off(conv: nn.Module) -> bool:
 
 
 def _evaluation(terms: int) -> Tensor:
-    """(SPAN, terms): takes a polynomial's coefficients to its values at seven points and at infinity."""
+    """The matrix (SPAN, terms) takes a polynomial's coefficients to its values at seven points and infinity."""
     points = torch.tensor([0, 1, -1, 2, -2, 0.5, -0.5], dtype=torch.float64)
     return torch.cat([torch.vander(points, terms, increasing=True), torch.eye(terms)[-1:]])
 
 
 def _on_both_axes(matrix: Tensor, tiles: Tensor) -> Tensor:
-    """`matrix` (k, SPAN) applied to the two leading axes of `tiles`: (k, k, the rest flattened)."""
+    """Applies `matrix` (k, SPAN) to the two leading axes of `tiles`, giving (k, k, the rest flattened)."""
     return matrix @ (matrix @ tiles.reshape(SPAN, -1)).view(len(matrix), SPAN, -1)
 
 
 class WinogradConv(nn.Module):
-    """Stands in for a `conv` that `pays_off`, with the weights that it has now: load and fold them first.
+    """This layer stands in for a `conv` that `pays_off`, with its present weights: load and fold them first.
 
     Small inputs, gradients, autocast, tracing and other devices are left to `conv` itself.
     """

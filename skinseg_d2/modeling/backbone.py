@@ -1,4 +1,4 @@
-"""Any timm encoder as a Detectron2 backbone."""
+"""Any timm encoder can be a Detectron2 backbone."""
 
 import math
 from collections import Counter
@@ -74,7 +74,7 @@ class TimmEncoder(Backbone):
         return dict(zip(self._out_features, self.body(images), strict=True))
 
     def _strides(self, kind: Any) -> list[tuple[Call, int]]:
-        """Each call of a layer of that `kind`, with the stride of its output."""
+        """Returns each call of a layer of that `kind`, with the stride of its output."""
         calls = trace_calls(self.body, lambda: self.body(torch.zeros(1, 3, PROBE_SIDE, PROBE_SIDE)), kind)
         return [(call, PROBE_SIDE // call.output.shape[-1]) for call in calls]
 
@@ -164,7 +164,7 @@ def build_timm_encoder(cfg: CfgNode, input_shape: ShapeSpec) -> Backbone:
 
 @BACKBONE_REGISTRY.register()
 def build_timm_fpn_backbone(cfg: CfgNode, input_shape: ShapeSpec) -> Backbone:
-    """Detectron2's own FPN, for its Mask R-CNN."""
+    """Builds Detectron2's own FPN, for its Mask R-CNN."""
     fpn = cfg.MODEL.FPN
     return FPN(
         build_timm_encoder(cfg, input_shape),

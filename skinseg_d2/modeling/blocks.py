@@ -1,4 +1,4 @@
-"""Small pieces that the model families share."""
+"""The model families share these small pieces."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any

@@ -1,4 +1,4 @@
-"""Between box-local findings and Detectron2's output dicts, whose masks each span the photo."""
+"""Box-local findings are turned to and from Detectron2's output dicts, whose masks each span the photo."""
 
 from typing import Any
 
@@ -11,7 +11,7 @@ from .blocks import bilinear, to_uint8
 
 
 def to_detectron2(findings: Findings, size: Size, device: torch.device) -> dict[str, Any]:
-    """`instances`, and `sem_seg` as log-probabilities (classes + 1, H, W) with background first."""
+    """Returns `instances`, and `sem_seg` as log-probabilities (classes + 1, H, W) with background first."""
     output = {}
     if findings.detections is not None:
         detections, scale = findings.detections, findings.scale_to(size)
@@ -33,7 +33,7 @@ def to_detectron2(findings: Findings, size: Size, device: torch.device) -> dict[
 
 
 def instance_arrays(instances: Instances) -> dict[str, torch.Tensor]:
-    """All that `Findings.from_arrays` takes of `instances` but the masks."""
+    """Returns all that `Findings.from_arrays` takes of `instances` but the masks."""
     arrays = {
         "boxes": instances.pred_boxes.tensor,
         "scores": instances.scores.float(),
@@ -45,7 +45,7 @@ def instance_arrays(instances: Instances) -> dict[str, torch.Tensor]:
 
 
 def findings_of(output: dict[str, Any]) -> Findings:
-    """The findings in any model's output: `findings` itself, or `instances` and `sem_seg`."""
+    """Returns the findings in any model's output: `findings` itself, or `instances` and `sem_seg`."""
     if "findings" in output:
         return output["findings"]
     arrays = {}

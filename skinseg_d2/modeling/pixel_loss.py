@@ -1,4 +1,4 @@
-"""Dice and cross-entropy over pixels. N: images, C: classes with background, H and W: the logits' size."""
+"""The pixel losses are Dice and cross-entropy. N: images, C: classes with background, H, W: the logits' size."""
 
 import torch
 import torch.nn.functional as F
@@ -27,7 +27,7 @@ def shrink(maps: Tensor, logits: Tensor) -> Tensor:
 def dice_and_cross_entropy(
     logits: Tensor, shares: Tensor, regions: Tensor | None = None
 ) -> tuple[Tensor, Tensor]:
-    """Both losses (R,) within each of `regions` (R, H, W), or (1,) over all pixels.
+    """Returns both losses (R,) within each of `regions` (R, H, W), or (1,) over all pixels.
 
     Dice is 1 − 2Σpy / (Σp² + Σy²) over all the images, averaged over the classes.
     """

@@ -1,4 +1,4 @@
-"""Which layers a model calls, in order, found by running it once."""
+"""Running a model once shows which layers it calls, and in what order."""
 
 from collections.abc import Callable
 from functools import partial
@@ -17,7 +17,7 @@ class Call(NamedTuple):
 
 @torch.no_grad()
 def trace_calls(model: nn.Module, run: Callable[[], object], kinds: Any) -> list[Call]:
-    """The calls that `run` makes of layers of `kinds`, in eval mode so that no statistic changes."""
+    """Returns the calls that `run` makes of layers of `kinds`, in eval mode so that no statistic changes."""
     calls = []
 
     def record(name: str, module: nn.Module, inputs: tuple, output: Any) -> None:

@@ -71,12 +71,12 @@ class WindowModel(nn.Module):
         raise NotImplementedError
 
     def normalise(self, images: Tensor) -> Tensor:
-        """RGB (N, 3, H, W) in 0–255, of any dtype and on any device, as the backbone takes it."""
+        """Readies RGB (N, 3, H, W) in 0–255, of any dtype and on any device, for the backbone."""
         images = send(images, self.device).contiguous(memory_format=self.memory_format)
         return (images.float() - self.pixel_mean) / self.pixel_std
 
     def infer(self, windows: Tensor) -> list[dict[str, Tensor]]:
-        """For each RGB window (N, 3, S, S), what `Findings.from_arrays` takes. Exported as it is."""
+        """Each RGB window (N, 3, S, S) gives what `Findings.from_arrays` takes. This is exported as it is."""
         raise NotImplementedError
 
     def predict(self, item: dict[str, Any]) -> dict[str, Any]:

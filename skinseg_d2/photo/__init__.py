@@ -1,1 +1,1 @@
-"""Photos, masks and label maps in NumPy and OpenCV. Nothing here imports torch."""
+"""Photos and masks are handled here in NumPy and OpenCV. Nothing here imports torch."""

@@ -5,7 +5,7 @@ import numpy as np
 
 
 def resize(pixels: np.ndarray, size: tuple[int, int]) -> np.ndarray:
-    """Bilinear, after halving while that fits: free of aliasing, and far quicker than INTER_AREA."""
+    """Resizing is bilinear, after halving while that fits: free of aliasing, and far quicker than INTER_AREA."""
     while True:
         height, width = pixels.shape[:2]
         if (height, width) == size:
@@ -15,7 +15,7 @@ def resize(pixels: np.ndarray, size: tuple[int, int]) -> np.ndarray:
 
 
 def shrink(image: np.ndarray, side: int, interpolation: int = cv2.INTER_AREA) -> np.ndarray:
-    """`image` with its longer side at most `side`."""
+    """Returns `image` with its longer side at most `side`."""
     height, width = image.shape[:2]
     scale = side / max(height, width)
     if scale >= 1:
@@ -25,7 +25,7 @@ def shrink(image: np.ndarray, side: int, interpolation: int = cv2.INTER_AREA) ->
 
 
 def encode_jpeg(pixels: np.ndarray, quality: int) -> bytes:
-    """From RGB pixels alone, so that none of the photo's tags can follow."""
+    """The JPEG is made from RGB pixels alone, so that none of the photo's tags can follow."""
     return cv2.imencode(".jpg", cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR), (cv2.IMWRITE_JPEG_QUALITY, quality))[
         1
     ].tobytes()

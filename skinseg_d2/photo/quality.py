@@ -17,7 +17,8 @@ MIN_COLOUR = 6
 
 
 def sharpness(grey: np.ndarray) -> float:
-    """How much of the strongest edges' slope a slight blur removes, 0–1: little, if they are soft already.
+    """Returns how much of the strongest edges' slope a slight blur removes, 0–1: little, if they are soft
+    already.
 
     It is a ratio, so smooth skin and dim light do not count as blur. The worse axis counts, for camera shake.
     """

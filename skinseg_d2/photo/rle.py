@@ -7,7 +7,7 @@ from .masks import BoxMask
 
 
 def encode_rle(mask: BoxMask, size: tuple[int, int]) -> dict:
-    """The compressed RLE of a frame of `size` (height, width) that holds `mask`, with counts as str."""
+    """Returns the compressed RLE of a frame of `size` (height, width) that holds `mask`, with counts as str."""
     height, width = size
     # A clear row above and below makes every run start and end within its column.
     rows = np.zeros((mask.pixels.shape[0] + 2, mask.pixels.shape[1]), bool)
@@ -30,7 +30,7 @@ def compress_runs(runs: np.ndarray, size: tuple[int, int]) -> dict:
 
 
 def with_text_counts(rle: dict) -> dict:
-    """An RLE from pycocotools in the form that JSON can hold."""
+    """Returns an RLE from pycocotools in the form that JSON can hold."""
     return {"size": [int(side) for side in rle["size"]], "counts": rle["counts"].decode()}
 
 
@@ -62,7 +62,7 @@ def _expand(counts: str | bytes) -> np.ndarray:
 
 
 def decode_rle(rle: dict) -> BoxMask:
-    """The tight mask of a compressed or uncompressed RLE; 0×0 if it is empty."""
+    """Returns the tight mask of a compressed or uncompressed RLE; 0×0 if it is empty."""
     height = int(rle["size"][0])
     edges = rle_runs(rle).cumsum()
     spans = edges[: edges.size // 2 * 2].reshape(-1, 2)

@@ -36,7 +36,7 @@ def write_checkpoint(path: Path, checkpoint: dict[str, Any]) -> None:
 
 
 def read_checkpoint(source: str | Path) -> dict[str, Any]:
-    """A dict with the weights under `model`, from a path or a URL."""
+    """Returns a dict with the weights under `model`, from a path or a URL."""
     source = str(source)
     is_pickle = source.endswith(".pkl")
     if is_pickle and (not source.startswith(MODEL_ZOO) or ".." in source):

@@ -43,12 +43,12 @@ class RunFolder:
 
     @property
     def best(self) -> Path:
-        """The weights that predict, with their card."""
+        """This file holds the weights that predict, with their card."""
         return self.path / "model_best.pth"
 
     @property
     def last(self) -> Path:
-        """All that `--resume` needs."""
+        """This file holds all that `--resume` needs."""
         return self.path / "model_last.pth"
 
     @property

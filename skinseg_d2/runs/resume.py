@@ -47,7 +47,9 @@ def check_same_experiment(cfg: CfgNode, earlier: CfgNode, run: RunFolder) -> Non
 
 
 def with_stored_figures(card: ModelCard, run: RunFolder) -> ModelCard:
-    """`card`, from the calibrated best checkpoint, with what only run.json knows, unless that is damaged."""
+    """Returns `card`, from the calibrated best checkpoint, with what only run.json knows, unless that is
+    damaged.
+    """
     with suppress(InputError):
         stored = run.read_card()
         return replace(card, metrics=stored.metrics, test_sets=stored.test_sets)

@@ -16,7 +16,7 @@ from ..structures.segmentation import Region
 
 
 def paste_mask(side: int, box_side: float) -> Tensor:
-    """M, bool (side, side): true but for one box, at a random place, of `box_side` times the side."""
+    """Returns M, bool (side, side): true but for one box, at a random place, of `box_side` times the side."""
     box = int(side * box_side)
     top, left = torch.randint(side - box + 1, (2,)).tolist()
     mask = torch.ones(side, side, dtype=torch.bool)
@@ -25,7 +25,7 @@ def paste_mask(side: int, box_side: float) -> Tensor:
 
 
 def paste_both_ways(labelled: Tensor, unlabelled: Tensor, mask: Tensor) -> Tensor:
-    """Images or label maps: first the inward half, labelled where M is 1, then the outward half."""
+    """Pastes images or label maps: first the inward half, labelled where M is 1, then the outward half."""
     (labelled_i, labelled_j), (unlabelled_p, unlabelled_q) = labelled.chunk(2), unlabelled.chunk(2)
     return torch.cat(
         [torch.where(mask, labelled_j, unlabelled_p), torch.where(mask, unlabelled_q, labelled_i)]
@@ -33,7 +33,7 @@ def paste_both_ways(labelled: Tensor, unlabelled: Tensor, mask: Tensor) -> Tenso
 
 
 def pseudo_labels(guesses: Tensor, side: int, threshold: float) -> Tensor:
-    """uint8 (N, side, side): the likeliest class where the classes together pass `threshold`, else 0."""
+    """Returns uint8 (N, side, side): the likeliest class where the classes together pass `threshold`, else 0."""
     probabilities = guesses[:, 1:]
     if guesses.shape[-1] != side:
         probabilities = bilinear(probabilities, (side, side))

@@ -1,4 +1,4 @@
-"""What a network saw in a photo, before any threshold: the same for every model family."""
+"""Findings are what a network saw in a photo, before any threshold, in one form for every model family."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -18,7 +18,7 @@ UNSCALED = np.ones(4)
 
 @dataclass(frozen=True)
 class Thresholds:
-    """Chosen on val. `min_area` is in pixels of the working frame (see `Framing`)."""
+    """Thresholds are chosen on val. `min_area` is in pixels of the working frame (see `Framing`)."""
 
     score: float = 0.3
     pixel: float = 0.5
@@ -27,13 +27,13 @@ class Thresholds:
 
 @dataclass(frozen=True, eq=False)
 class SoftMask:
-    """uint8 probabilities (h, w) that cover `extent`, an x1, y1, x2, y2 box."""
+    """A soft mask is uint8 probabilities (h, w) that cover `extent`, an x1, y1, x2, y2 box."""
 
     values: np.ndarray
     extent: np.ndarray
 
     def resample(self, scale: np.ndarray, size: Size) -> tuple[np.ndarray, int, int]:
-        """Bilinear values, left and top in a frame of `size`, `scale` (x, y, x, y) times this one."""
+        """Returns bilinear values, left and top in a frame of `size`, `scale` (x, y, x, y) times this one."""
         x1, y1, x2, y2 = self.extent * scale
         left, top = max(round(x1), 0), max(round(y1), 0)
         width, height = min(round(x2), size[1]) - left, min(round(y2), size[0]) - top
@@ -56,7 +56,7 @@ class SoftMask:
 
 @dataclass(frozen=True, eq=False)
 class Detection:
-    """`score` ranks it and decides whether it counts; `mask_score` ranks it for mask AP."""
+    """A detection is ranked, and counted or not, by `score`; `mask_score` ranks it for mask AP."""
 
     class_index: int
     score: float
@@ -87,12 +87,12 @@ class Findings:
     subject: np.ndarray | None = None
 
     def scale_to(self, size: Size) -> np.ndarray:
-        """The factors that take an x1, y1, x2, y2 box from this frame to one of `size`."""
+        """Returns the factors that take an x1, y1, x2, y2 box from this frame to one of `size`."""
         return np.array([size[1] / self.size[1], size[0] / self.size[0]] * 2)
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray], size: Size) -> "Findings":
-        """From a network's outputs for one window.
+        """Reads a network's outputs for one window.
 
         Detections are `boxes` (N, 4), `scores`, `classes` and optionally `mask_scores`, with either
         `masks` (N, h, w) over the window or `box_masks` (N, m, m) over each box. `probabilities`
@@ -112,7 +112,7 @@ class Findings:
 
 
 def _trim(mask: np.ndarray, size: Size) -> SoftMask:
-    """The non-zero part, with the one cell around it that interpolation reads."""
+    """Returns the non-zero part, with the one cell around it that interpolation reads."""
     rows, columns = mask.shape
     x, y, width, height = cv2.boundingRect(mask)
     x1, y1, x2, y2 = max(x - 1, 0), max(y - 1, 0), min(x + width + 1, columns), min(y + height + 1, rows)

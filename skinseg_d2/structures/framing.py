@@ -1,4 +1,4 @@
-"""How a photo meets a network's square window: the scale it is worked at, and its tiles."""
+"""A photo meets a network's square window at some scale, and in one tile or several."""
 
 import math
 from collections.abc import Callable
@@ -41,15 +41,15 @@ class Framing:
 
     @property
     def follows_subject(self) -> bool:
-        """Whether the scale is set by the skin in a photo, and not by its frame."""
+        """Returns whether the scale is set by the skin in a photo, and not by its frame."""
         return self.look_again and not (self.long_side or self.tile_height)
 
     def is_whole(self, size: Size) -> bool:
-        """Whether a photo is too large to be one more tile or crop."""
+        """Returns whether a photo is too large to be one more tile or crop."""
         return max(size) > MAX_TILE_RATIO * max(self.tile_height, self.tile_width)
 
     def working_size(self, size: Size) -> Size:
-        """The (height, width) that a photo of `size` is resized to; never less than a window."""
+        """Returns the (height, width) that a photo of `size` is resized to; never less than a window."""
         scales = (0.0, 0.0)
         if self.tile_height:
             whole = self.source_side / max(size) if self.source_side and self.is_whole(size) else 1
@@ -61,7 +61,7 @@ class Framing:
         return max(round(size[0] * scales[0]), self.window), max(round(size[1] * scales[1]), self.window)
 
     def starts(self, length: int) -> list[int]:
-        """Where evenly spaced, overlapping windows begin along a side."""
+        """Returns where evenly spaced, overlapping windows begin along a side."""
         gaps = math.ceil((length - self.window) / (self.window * (1 - MIN_OVERLAP)))
         return np.linspace(0, length - self.window, gaps + 1).round().astype(int).tolist()
 

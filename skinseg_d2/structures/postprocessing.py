@@ -1,4 +1,4 @@
-"""From findings and thresholds to the label map and its lesions, at any output size."""
+"""Findings and thresholds give the label map and its lesions, at any output size."""
 
 from collections.abc import Iterable, Sequence
 
@@ -31,7 +31,9 @@ def label_map(
 
 
 def find_lesions(findings: Findings, size: Size, lesion_classes: int, thresholds: Thresholds) -> list[Region]:
-    """Best first. They are settled in the working frame, so that their count does not depend on `size`."""
+    """The lesions come best first. They are settled in the working frame, so `size` cannot change their
+    count.
+    """
     if findings.probabilities is not None:
         return _semantic_lesions(findings, size, lesion_classes, thresholds)
     return _regions(_distinct_lesions(findings, lesion_classes, thresholds.score), findings, size)
@@ -62,7 +64,9 @@ def _regions(detections: Iterable[Detection], findings: Findings, size: Size) ->
 def semantic_labels(
     probabilities: np.ndarray, size: Size, lesion_classes: int, threshold: float
 ) -> np.ndarray:
-    """Lesion where the lesion classes together pass `threshold`; elsewhere skin if likelier than none."""
+    """A pixel is lesion where the lesion classes together pass `threshold`, or else skin if likelier than
+    none.
+    """
     lesion = lesion_probability(probabilities, lesion_classes)
     is_lesion = _enlarged_above(lesion, size, int(threshold * CERTAIN), CERTAIN)
     if lesion_classes == 1:
@@ -90,7 +94,7 @@ def lesion_probability(probabilities: np.ndarray, lesion_classes: int) -> np.nda
 
 
 def _distinct_lesions(findings: Findings, lesion_classes: int, min_score: float) -> dict[Detection, BoxMask]:
-    """The lesion detections that repeat no better one, each with the pixels that are its alone."""
+    """Returns the lesion detections that repeat no better one, each with the pixels that are its alone."""
     taken = np.zeros(findings.size, bool)
     distinct = {}
     for detection in findings.detections or []:
@@ -106,7 +110,7 @@ def _distinct_lesions(findings: Findings, lesion_classes: int, min_score: float)
 def _semantic_lesions(
     findings: Findings, size: Size, lesion_classes: int, thresholds: Thresholds
 ) -> list[Region]:
-    """The label map's lesion pixels, shared out among the detections or, with none, by shape."""
+    """Returns the label map's lesion pixels, shared out among the detections or, with none, by shape."""
     assert findings.probabilities is not None
     planes = np.stack([cv2.resize(p, findings.size[::-1]) for p in findings.probabilities[:lesion_classes]])
     probability = lesion_probability(planes, lesion_classes)
@@ -127,7 +131,7 @@ def _semantic_lesions(
 
 
 def _soften(piece: BoxMask, probability: np.ndarray, is_lesion: np.ndarray) -> SoftMask:
-    """The probabilities in and just around `piece`, without its neighbours, for a smooth enlargement."""
+    """Returns the probabilities in and just around `piece`, without its neighbours, for a smooth enlargement."""
     x1, y1, x2, y2 = piece.box
     x1, y1 = max(x1 - 1, 0), max(y1 - 1, 0)
     values = probability[y1 : y2 + 1, x1 : x2 + 1].copy()

@@ -1,4 +1,4 @@
-"""Cutting a lesion mask into lesions, so that touching ones are counted apart."""
+"""A lesion mask is cut into lesions, so that touching ones are counted apart."""
 
 from collections.abc import Iterator
 
@@ -15,7 +15,7 @@ MIN_RADIUS = 2.0
 def split_lesions(
     is_lesion: np.ndarray, probability: np.ndarray, seeds: list[BoxMask] | None
 ) -> Iterator[BoxMask]:
-    """Disjoint pieces that cover `is_lesion`.
+    """Returns disjoint pieces that cover `is_lesion`.
 
     A connected patch is shared among the `seeds` that lie mostly in it or, where `seeds` is None,
     among its bulges. A patch with fewer than two stays whole.
@@ -37,7 +37,7 @@ def split_lesions(
 
 
 def _bulges(inside: np.ndarray, probability: np.ndarray) -> list[BoxMask]:
-    """The peaks of depth × probability that a waist parts from every higher one, as small discs."""
+    """Returns the peaks of depth × probability that a waist parts from every higher one, as small discs."""
     depth = cv2.distanceTransform(np.pad(inside.view(np.uint8), 1), cv2.DIST_L2, cv2.DIST_MASK_5)[1:-1, 1:-1]
     height = depth * probability
     candidates = np.argwhere(

@@ -1,4 +1,4 @@
-"""Joining the findings of overlapping tiles: probabilities are blended, detections merged across seams."""
+"""The findings of overlapping tiles are joined: probabilities are blended, and detections merged."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -43,7 +43,7 @@ def stitch(tiles: Iterable[Findings], tops: list[int], lefts: list[int], window:
 
 
 def _blend_weights(starts: list[int], window: int) -> dict[int, np.ndarray]:
-    """Each tile's weights along one side: highest in its middle, and 1 in sum at every pixel."""
+    """Returns each tile's weights along one side: highest in its middle, and 1 in sum at every pixel."""
     peak = np.hanning(window + 2)[1:-1]
     total = np.zeros(starts[-1] + window)
     for start in starts:

@@ -1,4 +1,4 @@
-"""The one exception that users see without a traceback."""
+"""Users see this one exception without a traceback."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -9,6 +9,6 @@ class InputError(ValueError):
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:
-    """A sentence with the nearest matches to append to a message, or nothing."""
+    """Returns a sentence with the nearest matches to append to a message, or nothing."""
     matches = get_close_matches(word, list(known), n=3, cutoff=0.5)
     return f" Did you mean {', '.join(matches)}?" if matches else ""

@@ -1,4 +1,4 @@
-"""The message for a missing Detectron2."""
+"""A missing Detectron2 gets a message that says how to install it."""
 
 from importlib.util import find_spec
 

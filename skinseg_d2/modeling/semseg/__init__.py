@@ -1,4 +1,4 @@
-"""The semantic model of Kim et al. 2024. Shapes: N images, C classes without background."""
+"""This is the semantic model of Kim et al. 2024. Shapes: N images, C classes without background."""
 
 from .meta_arch import SkinSegmentor
 

@@ -1,4 +1,4 @@
-"""The paper's U-Net-BN: its encoder, and a decoder that fits any encoder."""
+"""The paper's U-Net-BN has this encoder, and a decoder that fits any encoder."""
 
 from collections.abc import Sequence
 from itertools import pairwise

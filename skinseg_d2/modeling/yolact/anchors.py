@@ -1,4 +1,4 @@
-"""The anchors of a window, and their matching to true boxes."""
+"""A window's anchors are made here, and matched to true boxes."""
 
 import heapq
 import math
@@ -18,12 +18,12 @@ BOX_CODER = Box2BoxTransform(weights=(10, 10, 5, 5))
 
 
 def level_sides(window: int) -> list[int]:
-    """The cells along a side of P3–P7."""
+    """Returns the cells along a side of P3–P7."""
     return [math.ceil(window / (8 << level)) for level in range(5)]
 
 
 def make_anchors(window: int, sizes: Sequence[float]) -> Tensor:
-    """(A, 4), by level, row, column, scale and aspect."""
+    """Returns the anchors (A, 4), by level, row, column, scale and aspect."""
     shapes = torch.tensor([[s * math.sqrt(a), s / math.sqrt(a)] for s in SCALES for a in ASPECTS])
     anchors = []
     for side, size in zip(level_sides(window), sizes, strict=True):
@@ -34,7 +34,7 @@ def make_anchors(window: int, sizes: Sequence[float]) -> Tensor:
 
 
 def make_neighbours(window: int) -> Tensor:
-    """(cells, 9): each cell's 3×3 neighbours, with all levels' cells numbered from 1 and 0 as padding."""
+    """Returns each cell's 3×3 neighbours (cells, 9), with all levels' cells numbered from 1 and 0 as padding."""
     tables, first = [], 1
     for side in level_sides(window):
         numbers = F.pad(torch.arange(first, first + side**2).view(side, side), (1, 1, 1, 1))
@@ -44,7 +44,7 @@ def make_neighbours(window: int) -> Tensor:
 
 
 def box_iou(first: Tensor, second: Tensor) -> Tensor:
-    """(len(first), len(second)). One coordinate at a time, which vectorises; torchvision's pairs do not."""
+    """The IoU is (len(first), len(second)). One coordinate at a time vectorises; torchvision's pairs do not."""
     ax1, ay1, ax2, ay2 = first.T[:, :, None].unbind()
     bx1, by1, bx2, by2 = second.T.contiguous().unbind()
     shared = (torch.minimum(ax2, bx2) - torch.maximum(ax1, bx1)).relu_()
@@ -53,7 +53,7 @@ def box_iou(first: Tensor, second: Tensor) -> Tensor:
 
 
 def match(boxes: Tensor, anchors: Tensor) -> Tensor:
-    """(A,): the index of each anchor's true box, or NEGATIVE, or IGNORED."""
+    """Returns the index (A,) of each anchor's true box, or NEGATIVE, or IGNORED."""
     if not len(boxes):
         return torch.full((len(anchors),), NEGATIVE)
     iou = box_iou(boxes, anchors)
@@ -67,7 +67,7 @@ def match(boxes: Tensor, anchors: Tensor) -> Tensor:
 
 
 def _claim_anchors(iou: Tensor) -> dict[int, int]:
-    """{anchor: box}, giving each box an anchor of its own, best pair first."""
+    """Returns {anchor: box}, giving each box an anchor of its own, best pair first."""
     values, choices = (ranked.numpy() for ranked in iou.topk(min(iou.shape), dim=1))
     queue = [(-values[box, 0], box, 0) for box in range(len(iou))]
     heapq.heapify(queue)

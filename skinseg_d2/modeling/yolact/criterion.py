@@ -1,4 +1,4 @@
-"""YOLACT++'s five losses."""
+"""YOLACT++ has these five losses."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -52,7 +52,7 @@ class Criterion:
 
 
 def _class_loss(logits: Tensor, targets: Targets) -> Tensor:
-    """Cross-entropy of the positives and of each image's hardest negatives."""
+    """Returns cross-entropy of the positives and of each image's hardest negatives."""
     images, anchors = targets.is_negative.shape
     with torch.no_grad():
         by_class = logits.permute(2, 0, 1).contiguous()

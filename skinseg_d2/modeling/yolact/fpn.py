@@ -1,4 +1,4 @@
-"""YOLACT's feature pyramid. Unlike Detectron2's it enlarges bilinearly and takes any input size."""
+"""YOLACT's feature pyramid, unlike Detectron2's, enlarges bilinearly and takes any input size."""
 
 import torch.nn.functional as F
 from detectron2.config import CfgNode

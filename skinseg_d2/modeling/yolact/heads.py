@@ -1,4 +1,4 @@
-"""The protonet, the prediction head that all levels share, and the mask-IoU net."""
+"""YOLACT's heads are the protonet, one prediction head for all levels, and the mask-IoU net."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -25,7 +25,7 @@ class ProtoNet(nn.Module):
         self.output = nn.Conv2d(width, prototypes, 1)
 
     def forward(self, p3: Tensor, c2: Tensor | None) -> tuple[Tensor, Tensor]:
-        """The prototypes (N, K, h, w) and the features that they are made from."""
+        """Returns the prototypes (N, K, h, w) and the features that they are made from."""
         features = self.coarse(p3)
         if self.skip is not None and c2 is not None:
             features = bilinear(features, c2.shape[-2:]) + self.skip(c2)
@@ -36,10 +36,10 @@ class ProtoNet(nn.Module):
 
 
 class SparseConv(nn.Conv2d):
-    """A 3×3 computed at chosen anchors only: boxes and coefficients are needed at under one in a hundred."""
+    """This 3×3 is computed at chosen anchors only, since under one in a hundred needs a box or a mask."""
 
     def at(self, patches: Tensor, anchors: Tensor) -> Tensor:
-        """(P, channels an anchor), from the 3×3 patches (P, 9 × width) around the cells of `anchors`."""
+        """Returns (P, channels an anchor), from the 3×3 patches (P, 9 × width) around the cells of `anchors`."""
         # With two axes it would export as a Gemm, whose shared weights ONNX's int8 tools mishandle.
         matrix = self.weight.permute(0, 2, 3, 1).reshape(self.out_channels, -1)
         outputs = F.linear(patches[None], matrix, self.bias)
@@ -60,13 +60,15 @@ class PredictionHead(nn.Module):
         self.register_buffer("neighbours", make_neighbours(window), persistent=False)
 
     def forward(self, levels: list[Tensor]) -> tuple[Tensor, Tensor]:
-        """Class logits (N, A, C + 1), background first, and the cells (N, 1 + cells, width) for `patches`."""
+        """Returns class logits (N, A, C + 1), background first, and the cells (N, 1 + cells, width) for
+        `patches`.
+        """
         towers = [self.tower(level) for level in levels]
         logits = _join_cells([self.class_layer(tower) for tower in towers])
         return logits.reshape(len(logits), -1, self.labels).float(), F.pad(_join_cells(towers), (0, 0, 1, 0))
 
     def patches(self, cells: Tensor, images: Tensor | int, anchors: Tensor) -> Tensor:
-        """The 3×3 neighbourhoods (P, 9 × width) of the cells of P `anchors` in `images`."""
+        """Returns the 3×3 neighbourhoods (P, 9 × width) of the cells of P `anchors` in `images`."""
         rows = self.neighbours[anchors // PER_CELL].T + images * cells.shape[1]
         return cells.flatten(0, 1).index_select(0, rows.T.flatten()).reshape(-1, 9 * cells.shape[2])
 
@@ -87,7 +89,7 @@ class MaskIoUNet(nn.Module):
         self.class_layer = nn.Conv2d(widths[-1], classes, 1)
 
     def forward(self, masks: Tensor, classes: Tensor) -> Tensor:
-        """(P,) from cropped probabilities (P, h, w) and their classes."""
+        """Returns the IoU (P,) from cropped probabilities (P, h, w) and their classes."""
         by_class = self.class_layer(self.convs(masks[:, None])).amax((2, 3))
         iou = by_class.gather(1, classes[:, None])[:, 0].float()
         # A ReLU that passes its gradient: a plain one can shut for good, and every mask then scores 0.

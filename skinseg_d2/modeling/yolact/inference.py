@@ -1,4 +1,4 @@
-"""From raw outputs to one window's detections. No branch depends on the data, so that it exports."""
+"""Raw outputs become one window's detections. No branch depends on the data, so that it exports."""
 
 from dataclasses import dataclass
 
@@ -13,7 +13,7 @@ from .outputs import Outputs, mask_logits
 
 
 def fast_nms(boxes: Tensor, max_iou: float) -> Tensor:
-    """Bool (P,) for `boxes` sorted best first: kept unless any better box, kept or not, overlaps it."""
+    """Returns bool (P,) for `boxes` sorted best first: kept unless any better box, kept or not, overlaps it."""
     return F.pad(box_iou(boxes, boxes).triu(1), (0, 0, 1, 0)).amax(0) <= max_iou
 
 

@@ -1,4 +1,4 @@
-"""The YOLACT++ meta-architecture."""
+"""The YOLACT++ meta-architecture joins the pyramid, the heads, the losses and the detector."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any

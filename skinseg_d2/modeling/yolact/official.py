@@ -1,4 +1,4 @@
-"""Reading the checkpoints of the authors' implementation."""
+"""The checkpoints of the authors' implementation are renamed to fit ours."""
 
 import re
 

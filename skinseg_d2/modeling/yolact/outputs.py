@@ -1,4 +1,4 @@
-"""The network's raw outputs, and the mask assembly that training and inference share."""
+"""Training and inference share the network's raw outputs, and their assembly into masks."""
 
 from dataclasses import dataclass
 
@@ -27,7 +27,7 @@ class Outputs:
         return boxes * (self.prototypes.shape[-1] / self.window)
 
     def crops(self, boxes: Tensor) -> Tensor:
-        """Float (P, h, w): 1 inside each box padded by one prototype cell."""
+        """Returns float (P, h, w): 1 inside each box padded by one prototype cell."""
         x1, y1, x2, y2 = self.in_cells(boxes).T[:, :, None].unbind()
         cells = torch.arange(self.prototypes.shape[-1], device=boxes.device)
         rows, columns = (cells >= y1 - 1) & (cells < y2 + 1), (cells >= x1 - 1) & (cells < x2 + 1)
@@ -35,6 +35,6 @@ class Outputs:
 
 
 def mask_logits(coefficients: Tensor, prototypes: Tensor) -> Tensor:
-    """Float32 (P, h, w) from (P, K) and one image's (K, h, w)."""
+    """Returns float32 (P, h, w) from (P, K) and one image's (K, h, w)."""
     with torch.autocast(prototypes.device.type, enabled=False):
         return (coefficients @ prototypes.float().flatten(1)).reshape(-1, *prototypes.shape[1:])

@@ -1,4 +1,4 @@
-"""What each anchor should predict, worked out on the CPU so that a GPU never has to be waited for."""
+"""Each anchor's target is worked out on the CPU, so that a GPU never has to be waited for."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -19,7 +19,9 @@ MIN_NEGATIVES = 12
 
 @dataclass
 class Targets:
-    """Of a batch. M of the P positives, in the order of their images, also train their masks."""
+    """These are a batch's targets. M of the P positives, in the order of their images, also train their
+    masks.
+    """
 
     images: Tensor  # (P,)
     anchors: Tensor  # (P,)
