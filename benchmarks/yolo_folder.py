@@ -15,7 +15,9 @@ ultralytics.utils.torch_utils.NUM_THREADS = torch.get_num_threads()
 
 
 def read(result: Any) -> tuple[np.ndarray, int]:
-    """Returns the label map of a result with `retina_masks`, in which the earlier class wins, and its count."""
+    """Returns the label map of a result with `retina_masks`, in which the earlier class wins, and
+    its count.
+    """
     labels, classes = np.zeros(result.orig_shape, np.uint8), result.boxes.cls.int()
     for index in classes.argsort(descending=True):
         np.copyto(labels, int(classes[index]) + 1, where=result.masks.data[index].numpy().astype(bool))

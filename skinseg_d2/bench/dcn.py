@@ -11,17 +11,15 @@ from ..layers import deform_conv2d
 from ..utils.timing import time_in_turn
 from .measure import Measurement
 
-CHANNELS, SIDE = 256, 35
+
+def measure(channels: int = 256, side: int = 35) -> list[Measurement]:
+    return [*_compare("DCN", channels, side, 1), *_compare("depthwise DCN", channels, side, channels)]
 
 
-def measure() -> list[Measurement]:
-    return [*_compare("DCN", groups=1), *_compare("depthwise DCN", groups=CHANNELS)]
-
-
-def _compare(name: str, groups: int) -> list[Measurement]:
+def _compare(name: str, channels: int, side: int, groups: int) -> list[Measurement]:
     random = partial(torch.randn, generator=torch.Generator().manual_seed(0))
-    x, offset, logits = (random(1, channels, SIDE, SIDE) for channels in (CHANNELS, 18, 9))
-    tensors = x, offset, logits.sigmoid(), random(CHANNELS, CHANNELS // groups, 3, 3)
+    x, offset, logits = (random(1, width, side, side) for width in (channels, 18, 9))
+    tensors = x, offset, logits.sigmoid(), random(channels, channels // groups, 3, 3)
     # Each gets the layout that it has inside its network.
     plain = [tensor.clone().requires_grad_() for tensor in tensors]
     ours = [tensor.clone(memory_format=torch.channels_last).requires_grad_() for tensor in tensors]
@@ -44,7 +42,7 @@ def _compare(name: str, groups: int) -> list[Measurement]:
     )
     return [
         Measurement(
-            f"{name} {CHANNELS}×{SIDE}×{SIDE}, {work}",
+            f"{name} {channels}×{side}×{side}, {work}",
             seconds["plain"] / seconds["ours"],
             "×",
             f"{seconds['ours'] * 1e3:.1f} ms; torchvision {seconds['plain'] * 1e3:.1f} ms",

@@ -149,6 +149,8 @@ def _score_visit(visit: SheetVisit, readings: Mapping[Row, Reading]) -> Visit:
         assessment = Assessment(rater, {})
         for name, entry in entries.items():
             parts = assessment.parts[name] = [_part(row, readings) for row in entry.parts]
+            if any(entry.signs.values()) and not any(part.percent for part in parts):
+                parts[:] = map(_doubting_the_model, parts)
             seen = [(part.row.covers or 0, part.percent) for part in parts if part.percent is not None]
             state = assessment.regions[name] = RegionState(Area.pool(seen), entry.signs)
             assessment.notes.extend(f"{name.capitalize()}: {note}" for note in _notes(entry, parts, state))
@@ -168,6 +170,17 @@ def _part(row: Row, readings: Mapping[Row, Reading]) -> Part:
     return Part(
         row, 100 * reading.lesion_share if by_person else measured_percent(reading.lesion_share), reading
     )
+
+
+def _doubting_the_model(part: Part) -> Part:
+    """A clinician saw disease in this region, so a model that marks none must not score it as clear."""
+    if part.reading is None or part.source != "model" or part.percent is None or part.row.photo is None:
+        return part
+    gap = (
+        "signs are graded, but the model marks no lesion. Correct its outlines, type the area, or pass "
+        f'--accept "{part.row.photo.name}".'
+    )
+    return Part(part.row, None, replace(part.reading, lesion_share=None, source="withheld", gap=gap))
 
 
 def _notes(entry: Entry, parts: list[Part], state: RegionState) -> list[str]:

@@ -60,7 +60,7 @@ def cache_photos(
         stored = [_with_arrays(sample, store) for sample in pool.map(load, photos)]
         file.flush()
         memory = np.memmap(file, mode="r") if stored else None
-    return [_with_arrays(sample, lambda at: np.ndarray(*at[:2], memory, at[2])) for sample in stored]
+    return [_with_arrays(sample, lambda at: np.ndarray(at[0], at[1], memory, at[2])) for sample in stored]
 
 
 def _with_arrays(sample: Sample, change: Callable[[Any], Any]) -> Sample:
@@ -93,7 +93,7 @@ def _load(photo: LabelledPhoto, class_names: Sequence[str], framing: Framing, ov
                 return mask
             return SoftMask(mask.pixels.view(np.uint8) * CERTAIN, np.array(mask.box)).cut(scale, size)
 
-        pixels = read_photo(photo.path, tuple((photo.size * scale[1::-1]).round().astype(int))).pixels
+        pixels = read_photo(photo.path, (round(photo.size[0] * scale[1]), round(photo.size[1] * scale[0]))).pixels
         left, top, right, bottom = in_pixels(box, pixels.shape)
         inside = (replace(region, mask=fitted(region.mask)) for region in regions)
         ignored = fitted(decode_rle(photo.ignored)) if photo.ignored else None

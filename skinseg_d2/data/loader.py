@@ -79,7 +79,9 @@ def iterate(batches: Batches, iterations: range, workers: int) -> Iterator[Batch
 
 
 def _pack(batch: Batch) -> dict[str, Any]:
-    """Makes one tensor a key, since each that crosses between processes costs a descriptor and a round trip."""
+    """Makes one tensor a key, since each that crosses between processes costs a descriptor and a
+    round trip.
+    """
     columns = {key: [item[key] for item in batch] for key in batch[0]}
     return {
         key: torch.stack(column) if torch.is_tensor(column[0]) else column for key, column in columns.items()

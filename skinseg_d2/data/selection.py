@@ -92,7 +92,9 @@ def prepare_training_data(cfg: CfgNode) -> TrainingData:
     was_frozen = cfg.is_frozen()
     cfg.defrost()
     cfg.MODEL.CLASS_NAMES = class_names_of(cfg.DATASETS.TRAIN, cfg.DATASETS.LABEL_FRAME)
-    labelled, clear, unlabelled = [], [], []
+    labelled: list[LabelledPhoto] = []
+    clear: list[LabelledPhoto] = []
+    unlabelled: list[LabelledPhoto] = []
     for name in (name for name in train if name != CLEAR):
         known = [photo for photo in splits[name].photos if photo.status != "unlabelled"]
         (labelled if used_classes(known) - {NORMAL_SKIN} else clear).extend(known)

@@ -58,7 +58,7 @@ class LabelMapEvaluator(PhotoEvaluator):
             return matrix.tolist()
 
         hits = found_lesions(truth.lesions, found.lesions)
-        record = {
+        record: dict[str, Any] = {
             "file": photo.name,
             "group": photo.portable_group,
             "confusion": counts(found.labels),
@@ -108,7 +108,9 @@ class LabelMapEvaluator(PhotoEvaluator):
         return figures
 
     def _false_areas(self, matrices: np.ndarray) -> dict[str, float]:
-        """Returns the percentage marked as lesion of photos that have none, and of normal skin in any photo."""
+        """Returns the percentage marked as lesion of photos that have none, and of normal skin in
+        any photo.
+        """
         lesion = lesion_labels(self.class_names)
         hits, false, missed, rejected = outcomes(matrices, lesion)
         clear = hits + missed == 0

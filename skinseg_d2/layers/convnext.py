@@ -34,7 +34,7 @@ class RowBlock(nn.Module):
         rows = self.conv_dw(features).permute(0, 2, 3, 1)
         rows = F.layer_norm(rows, norm.normalized_shape, norm.weight, norm.bias, norm.eps)
         weight, bias = self._scaled_output()
-        if self.packed and not torch.jit.is_tracing():
+        if self.packed and not torch.jit.is_tracing():  # Private operators, worth 4–16 % of a prediction.
             fused = torch.ops.mkldnn._linear_pointwise
             rows = fused(rows, self.packed[0], widen.bias, "gelu", [], "none")
             return fused.binary(rows, features.permute(0, 2, 3, 1), self.packed[1], bias, "add").permute(
@@ -45,7 +45,9 @@ class RowBlock(nn.Module):
 
     @torch.no_grad()
     def freeze(self, pack: bool) -> None:
-        """Readies a block that trains no more. `pack` lays the weights out for oneDNN, in float32 on a CPU."""
+        """Readies a block that trains no more. `pack` lays the weights out for oneDNN, in float32
+        on a CPU.
+        """
         self.mlp.fc2.weight.data, self.mlp.fc2.bias.data = self._scaled_output()
         self.gamma = None
         if pack and isinstance(self.mlp.act, GELU | nn.GELU):

@@ -22,7 +22,9 @@ def pays_off(conv: nn.Module) -> bool:
 
 
 def _evaluation(terms: int) -> Tensor:
-    """The matrix (SPAN, terms) takes a polynomial's coefficients to its values at seven points and infinity."""
+    """The matrix (SPAN, terms) takes a polynomial's coefficients to its values at seven points and
+    infinity.
+    """
     points = torch.tensor([0, 1, -1, 2, -2, 0.5, -0.5], dtype=torch.float64)
     return torch.cat([torch.vander(points, terms, increasing=True), torch.eye(terms)[-1:]])
 

@@ -1,4 +1,6 @@
-"""The pixel losses are Dice and cross-entropy. N: images, C: classes with background, H, W: the logits' size."""
+"""The pixel losses are Dice and cross-entropy. N: images, C: classes with background, H, W: the
+logits' size.
+"""
 
 import torch
 import torch.nn.functional as F

@@ -85,5 +85,7 @@ def match_masks(first: list[BoxMask], second: list[BoxMask], min_iou: float) -> 
 
 
 def room_around(mask: np.ndarray) -> np.ndarray:
-    """Returns for each pixel, n where the square of side 2n − 1 around it is the largest inside bool `mask`."""
+    """Returns for each pixel, n where the square of side 2n − 1 around it is the largest inside
+    bool `mask`.
+    """
     return cv2.distanceTransform(np.pad(mask.view(np.uint8), 1), cv2.DIST_C, 3)[1:-1, 1:-1]

@@ -5,7 +5,9 @@ import numpy as np
 
 
 def resize(pixels: np.ndarray, size: tuple[int, int]) -> np.ndarray:
-    """Resizing is bilinear, after halving while that fits: free of aliasing, and far quicker than INTER_AREA."""
+    """Resizing is bilinear, after halving while that fits: free of aliasing, and far quicker than
+    INTER_AREA.
+    """
     while True:
         height, width = pixels.shape[:2]
         if (height, width) == size:

@@ -7,7 +7,9 @@ from .masks import BoxMask
 
 
 def encode_rle(mask: BoxMask, size: tuple[int, int]) -> dict:
-    """Returns the compressed RLE of a frame of `size` (height, width) that holds `mask`, with counts as str."""
+    """Returns the compressed RLE of a frame of `size` (height, width) that holds `mask`, with
+    counts as str.
+    """
     height, width = size
     # A clear row above and below makes every run start and end within its column.
     rows = np.zeros((mask.pixels.shape[0] + 2, mask.pixels.shape[1]), bool)

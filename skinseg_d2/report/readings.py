@@ -7,6 +7,7 @@ from pathlib import Path
 
 from tqdm import tqdm
 
+from ..clinical.pasi import measured_percent
 from ..clinical.rows import Row
 from ..clinical.visit_sheet import SheetVisit, grouped, raise_problems
 from ..clinical.visits import Reading
@@ -157,7 +158,8 @@ def _named_rows(sheet: Path, visits: Sequence[SheetVisit], names: Sequence[str])
 
 
 def _reading(row: Row, found: Segmentation, accepted: bool, name: str) -> Reading:
-    source = "accepted" if row.outlines == "model" and accepted and found.reasons else row.outlines
+    is_doubted = found.reasons or (row.region and not measured_percent(found.lesion_share or 0))
+    source = "accepted" if row.outlines == "model" and accepted and is_doubted else row.outlines
     reasons = [REASONS[reason] for reason in found.reasons]
     if reasons and source == "model":
         why = " ".join(f"{reason.title}. {reason.advice}" for reason in reasons)

@@ -42,7 +42,7 @@ class RunRecord:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "RunRecord":
-        return cls(**stored | {"seen": Seen.from_json(stored["seen"])})
+        return cls(Seen.from_json(stored["seen"]), stored["inputs"], stored["scored"], stored["is_whole"])
 
     @classmethod
     def of_checkpoint(cls, checkpoint: dict[str, Any], label_frame: str) -> "RunRecord":

@@ -33,7 +33,9 @@ def paste_both_ways(labelled: Tensor, unlabelled: Tensor, mask: Tensor) -> Tenso
 
 
 def pseudo_labels(guesses: Tensor, side: int, threshold: float) -> Tensor:
-    """Returns uint8 (N, side, side): the likeliest class where the classes together pass `threshold`, else 0."""
+    """Returns uint8 (N, side, side): the likeliest class where the classes together pass
+    `threshold`, else 0.
+    """
     probabilities = guesses[:, 1:]
     if guesses.shape[-1] != side:
         probabilities = bilinear(probabilities, (side, side))

@@ -131,7 +131,9 @@ def _semantic_lesions(
 
 
 def _soften(piece: BoxMask, probability: np.ndarray, is_lesion: np.ndarray) -> SoftMask:
-    """Returns the probabilities in and just around `piece`, without its neighbours, for a smooth enlargement."""
+    """Returns the probabilities in and just around `piece`, without its neighbours, for a smooth
+    enlargement.
+    """
     x1, y1, x2, y2 = piece.box
     x1, y1 = max(x1 - 1, 0), max(y1 - 1, 0)
     values = probability[y1 : y2 + 1, x1 : x2 + 1].copy()

@@ -8,7 +8,9 @@ from statistics import median
 def time_in_turn(
     work: Mapping[str, Callable[[], object]], repeats: int = 7, warmups: int = 1
 ) -> dict[str, float]:
-    """Returns the median seconds of each callable. They take turns, so that a machine's drift hits all alike."""
+    """Returns the median seconds of each callable. They take turns, so that a machine's drift hits
+    all alike.
+    """
     seconds: dict[str, list[float]] = {name: [] for name in work}
     for _ in range(warmups + repeats):
         for name, call in work.items():

@@ -173,3 +173,15 @@ def test_the_tuned_network_equals_the_model(encoder):
     assert not any(isinstance(module, torch.nn.BatchNorm2d) for module in tuned.modules())
     for name in ("class_logits", "prototypes", "semantic_logits"):
         torch.testing.assert_close(getattr(ours, name), getattr(plain, name), atol=1e-3, rtol=1e-3)
+
+
+def test_no_strided_convolution_trains_on_a_single_pixel():
+    """Its bfloat16 weight gradient is garbage on some CPUs."""
+    model, sides = tiny(), []
+    model.backbone.extras[-1].register_forward_pre_hook(lambda _, inputs: sides.append(inputs[0].shape[-1]))
+    images = torch.rand(2, 3, 64, 64)
+    for module in model.backbone.children():
+        module.eval()
+    padded = model.backbone(images)["p7"]
+    torch.testing.assert_close(padded, model.backbone.eval()(images)["p7"])
+    assert sides == [2, 1]

@@ -84,6 +84,16 @@ def test_a_flagged_photo_earns_no_response_until_it_is_accepted(pasi, written):
     assert "2 photos of that name" in pasi(twice, "--model", "m", "--accept", "legs.png")
 
 
+def test_a_model_that_marks_nothing_cannot_clear_a_region_with_graded_signs(
+    pasi, draw, predictor, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("skinseg_d2.report.readings.Predictor", lambda path, marker_mm: predictor())
+    draw(tmp_path / "later/legs.png", lesions=())
+    assert pasi(sheet_text(), "--model", "m")[1]["pasi"] is None
+    assert pasi(sheet_text(), "--model", "m", "--accept", "legs.png")[1]["pasi"] == 0
+    assert pasi(sheet_text().replace(",2,2,2,later", ",0,0,0,later"), "--model", "m")[1]["pasi"] == 0
+
+
 def grey_palette(labels):
     image = Image.fromarray(2 - labels).convert("P")
     image.putpalette([2, 2, 2, 1, 1, 1, 0, 0, 0])

@@ -34,7 +34,9 @@ def make_anchors(window: int, sizes: Sequence[float]) -> Tensor:
 
 
 def make_neighbours(window: int) -> Tensor:
-    """Returns each cell's 3×3 neighbours (cells, 9), with all levels' cells numbered from 1 and 0 as padding."""
+    """Returns each cell's 3×3 neighbours (cells, 9), with all levels' cells numbered from 1 and 0
+    as padding.
+    """
     tables, first = [], 1
     for side in level_sides(window):
         numbers = F.pad(torch.arange(first, first + side**2).view(side, side), (1, 1, 1, 1))
@@ -44,7 +46,9 @@ def make_neighbours(window: int) -> Tensor:
 
 
 def box_iou(first: Tensor, second: Tensor) -> Tensor:
-    """The IoU is (len(first), len(second)). One coordinate at a time vectorises; torchvision's pairs do not."""
+    """The IoU is (len(first), len(second)). One coordinate at a time vectorises; torchvision's
+    pairs do not.
+    """
     ax1, ay1, ax2, ay2 = first.T[:, :, None].unbind()
     bx1, by1, bx2, by2 = second.T.contiguous().unbind()
     shared = (torch.minimum(ax2, bx2) - torch.maximum(ax1, bx1)).relu_()

@@ -39,7 +39,9 @@ class SparseConv(nn.Conv2d):
     """This 3×3 is computed at chosen anchors only, since under one in a hundred needs a box or a mask."""
 
     def at(self, patches: Tensor, anchors: Tensor) -> Tensor:
-        """Returns (P, channels an anchor), from the 3×3 patches (P, 9 × width) around the cells of `anchors`."""
+        """Returns (P, channels an anchor), from the 3×3 patches (P, 9 × width) around the cells of
+        `anchors`.
+        """
         # With two axes it would export as a Gemm, whose shared weights ONNX's int8 tools mishandle.
         matrix = self.weight.permute(0, 2, 3, 1).reshape(self.out_channels, -1)
         outputs = F.linear(patches[None], matrix, self.bias)
