@@ -93,7 +93,9 @@ def _load(photo: LabelledPhoto, class_names: Sequence[str], framing: Framing, ov
                 return mask
             return SoftMask(mask.pixels.view(np.uint8) * CERTAIN, np.array(mask.box)).cut(scale, size)
 
-        pixels = read_photo(photo.path, (round(photo.size[0] * scale[1]), round(photo.size[1] * scale[0]))).pixels
+        pixels = read_photo(
+            photo.path, (round(photo.size[0] * scale[1]), round(photo.size[1] * scale[0]))
+        ).pixels
         left, top, right, bottom = in_pixels(box, pixels.shape)
         inside = (replace(region, mask=fitted(region.mask)) for region in regions)
         ignored = fitted(decode_rle(photo.ignored)) if photo.ignored else None

@@ -18,7 +18,7 @@ def start_logging(run: RunFolder) -> None:
         setup_logger(str(run.path), comm.get_rank(), name=name, abbrev_name=short).setLevel(logging.INFO)
     for handler in logging.getLogger("skinseg_d2").handlers[comm.is_main_process() :]:
         # Notes on the data name photos, so they reach the terminal but not a folder that may be shared.
-        handler.addFilter(lambda record: record.name != notes.__name__)
+        handler.addFilter(lambda record: record.pathname != notes.__file__)
     logging.raiseExceptions = False  # On a full disk, each line of the log would print a traceback.
     logging.getLogger("timm").setLevel(logging.ERROR)  # It warns of the classifier that we leave out.
     logging.getLogger("detectron2.engine.train_loop").addFilter(_is_no_user_error)

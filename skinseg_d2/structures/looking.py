@@ -34,8 +34,9 @@ def look(photo: Photo, framing: Framing, class_names: Sequence[str], network: Ne
     if NORMAL_SKIN in class_names:
         is_skin = class_probabilities(findings, len(class_names)).sum(0) > CERTAIN // 2
         if (box := subject_box(is_skin, photo.size[1] / photo.size[0])) is not None:
-            subject, size = box, framing.working_size(size_of(box, photo.size))
-            findings = framing.scan_at(cut_out(photo, box, size), size, network)
+            size = framing.working_size(size_of(box, photo.size))
+            subject = _on_whole_pixels(box, size)
+            findings = framing.scan_at(cut_out(photo, subject, size), size, network)
     if (box := _around_small_lesions(findings, class_names, framing.window)) is not None:
         height, width = size_of(box, (round(findings.size[0] * ZOOM), round(findings.size[1] * ZOOM)))
         size = max(height, framing.window), max(width, framing.window)
@@ -55,6 +56,14 @@ def cut_out(photo: Photo, box: np.ndarray, at_least: Size) -> np.ndarray:
     pixels = photo.covering((height, width)).pixels
     x1, y1, x2, y2 = in_pixels(box, pixels.shape)
     return pixels[y1:y2, x1:x2]
+
+
+def _on_whole_pixels(box: np.ndarray, size: Size) -> np.ndarray:
+    """The box moves a little, until it is exactly `size` pixels of a frame that its findings fit."""
+    sides = np.array(size[::-1])
+    frame = (sides / (box[2:] - box[:2])).round()
+    low = np.minimum((box[:2] * frame).round(), frame - sides)
+    return np.concatenate([low, low + sides]) / np.tile(frame, 2)
 
 
 def _around_small_lesions(findings: Findings, class_names: Sequence[str], window: int) -> np.ndarray | None:
@@ -103,7 +112,7 @@ def _in_whole_photo(findings: Findings, box: np.ndarray) -> Findings:
     """The frame grows around the subject, so that a lesion keeps its size in pixels."""
     height, width = findings.size
     size = round(height / (box[3] - box[1])), round(width / (box[2] - box[0]))
-    left, top = min(round(box[0] * size[1]), size[1] - width), min(round(box[1] * size[0]), size[0] - height)
+    left, top = round(box[0] * size[1]), round(box[1] * size[0])
     planes = None
     if findings.probabilities is not None:
         planes = np.zeros((len(findings.probabilities), *size), np.uint8)

@@ -32,4 +32,5 @@ def subject_box(is_skin: np.ndarray, aspect: float) -> np.ndarray | None:
 def in_pixels(box: np.ndarray, size: tuple[int, ...]) -> tuple[int, int, int, int]:
     """A box of shares becomes one of at least a pixel, in a frame of `size` (height, width)."""
     x1, y1, x2, y2 = box * (size[1], size[0], size[1], size[0])
-    return int(x1), int(y1), max(round(x2), int(x1) + 1), max(round(y2), int(y1) + 1)
+    left, top = min(round(x1), size[1] - 1), min(round(y1), size[0] - 1)
+    return left, top, max(round(x2), left + 1), max(round(y2), top + 1)

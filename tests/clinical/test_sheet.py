@@ -101,7 +101,8 @@ def test_a_missing_region_is_not_clear(score):
         (["front.jpg,5,,3,3,2"], None, None),
         ([",5,40,3,3,2"], None, None),
         (["front.jpg,50,,3,3,2", "wall.jpg,50,,,,"], None, None),
-        (["speck.jpg,100,,3,3,2"], 17.2, 25),
+        (["speck.jpg,100,,,,"], 17.2, 25),
+        (["speck.jpg,100,,3,3,2"], None, None),  # The clinician saw what the model did not.
     ],
 )
 def test_photos_of_the_trunk(score, rows, pasi, bsa):

@@ -39,9 +39,9 @@ def test_the_semantic_model_learns_and_knows_what_it_has_not_seen(job, discs):
     run = job("bcp", QUICK | {"BCP.LABELLED_FRACTION": 1})
     assert run.train()["discs_test"]["pixels"]["dice/disc"] > 0.7
     predictor, pixels = Predictor(run.folder), read_photo(discs / "images/train_0.png").pixels
-    noise = np.random.default_rng(0).integers(-90, 90, pixels.shape)
+    striped = np.where(np.arange(96)[:, None] // 12 % 2, pixels, np.uint8([40, 255, 90]))
     assert "unfamiliar" not in predictor(pixels).reasons
-    assert "unfamiliar" in predictor((pixels + noise).clip(0, 255).astype(np.uint8)).reasons
+    assert "unfamiliar" in predictor(striped).reasons
 
 
 def test_bcp_learns_from_mixed_images_alone(job):

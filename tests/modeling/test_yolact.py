@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from skinseg_d2 import add_skinseg_config
 from skinseg_d2.config_loader import CONFIGS
+from skinseg_d2.data.catalog import register_datasets
 from skinseg_d2.labels.synthetic import write_synthetic_dataset
 from skinseg_d2.layers import DeformConv
 from skinseg_d2.modeling import TimmEncoder
@@ -146,6 +147,7 @@ def test_nothing_found_keeps_the_contract():
 def test_the_class_count_comes_from_the_data(tmp_path, monkeypatch):
     write_synthetic_dataset(tmp_path / "psoriasis", "psoriasis", {"train": 2}, (64, 64))
     monkeypatch.setenv("DETECTRON2_DATASETS", str(tmp_path))
+    register_datasets()
     assert tiny(names="()").head.labels == 3
 
 

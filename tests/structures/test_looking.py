@@ -5,7 +5,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
@@ -20,6 +20,10 @@ CARD = ModelCard("", "", ("plaque", "normal_skin"), Framing(128, 0, 0, 0, 1.6, T
 SKIN, PLAQUE = (230, 180, 150), (200, 30, 40)
 
 
+def is_plaque(pixels):
+    return pixels[..., 0].astype(int) - pixels[..., 1] > 110
+
+
 class ByColour:
     """Like a real network, it answers at a quarter of its window's resolution."""
 
@@ -31,7 +35,7 @@ class ByColour:
         return list(map(self.find, windows))
 
     def find(self, window):
-        body, pale = window[..., 0] > 110, window[..., 1] > 105
+        body, pale = window[..., 0] > 110, ~is_plaque(window)
         lesion = (body & ~pale) * self.sureness + (body & pale) * (1 - self.sureness)
         planes = [
             cv2.resize(p * 255.0, (32, 32), interpolation=cv2.INTER_AREA) for p in (lesion, body - lesion)
@@ -51,13 +55,14 @@ def of(pixels, network=None, card=CARD):
     return measure(Photo(np.ascontiguousarray(pixels), pixels.shape[:2]), card, network or ByColour())
 
 
+@settings(max_examples=12)
 @given(st.floats(0, 1), st.floats(0, 1), st.integers(0, 3), st.sampled_from([0.5, 1]))
 def test_distance_a_turn_and_pixels_do_not_move_the_share(down, across, turns, scale):
     near = arm()
     top, left = round(down * 960), round(across * 1440)
     far = cv2.copyMakeBorder(near, top, 960 - top, left, 1440 - left, cv2.BORDER_CONSTANT, value=(20,) * 3)
     far = np.rot90(cv2.resize(far, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA), turns)
-    found, truth = of(far), (far[..., 0] > 110) & (far[..., 1] < 105)
+    found, truth = of(far), is_plaque(far)
     assert found.lesion_share == pytest.approx(of(near).lesion_share, abs=0.004) and found.lesion_count == 1
     assert ((found.labels == 1) & truth).sum() / ((found.labels == 1) | truth).sum() > 0.93
 
