@@ -147,7 +147,7 @@ def add_skinseg_config(cfg: CfgNode) -> None:
     dinov2.SIZE = 364  # the window that its head learns in; this and the next are multiples of the patch
     dinov2.LABEL_SIZES = (308, 504)  # the windows that it labels in, whose results are averaged
     dinov2.VIEWS = 320  # of the labelled photos, each encoded once
-    dinov2.STEPS = 400
+    dinov2.STEPS = 800
 
 
 def framing_of(cfg: CfgNode) -> Framing:

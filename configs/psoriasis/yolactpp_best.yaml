@@ -1,10 +1,9 @@
-# yolactpp_lite with twice the steps: trains in under 30 minutes on two CPU cores.
+# yolactpp_lite with twice the steps: trains in about 23 minutes on two CPU cores, or 35 with its teacher.
 _BASE_: yolactpp_lite.yaml
-MODEL:
-  TIMM:
-    FROZEN_STRIDE: 4
+BCP:
+  PRETRAIN_ITERS: 1400
 SOLVER:
-  MAX_ITER: 3600
+  MAX_ITER: 4000
 TEST:
-  EVAL_PERIOD: 900
+  EVAL_PERIOD: 1000
 OUTPUT_DIR: output/yolactpp_best

@@ -1,9 +1,11 @@
-# The recommended model: trains in under 15 minutes on two CPU cores.
+# The recommended model: trains in about 12 minutes on two CPU cores, or 20 with its teacher.
 _BASE_: ../Base-Lite.yaml
 MODEL:
   META_ARCHITECTURE: YolactPlusPlus
   BACKBONE:
     NAME: build_yolact_fpn_backbone
+  TIMM:
+    FROZEN_STRIDE: 4
   YOLACT:
     WIDTH: 64
     BATCH_NORM: True
@@ -15,8 +17,14 @@ MODEL:
     SEMANTIC_LABELS: True
     LOSS_WEIGHTS:
       SEMANTIC: 12.0
+BCP:  # DINOv2 and the student's own first stage make different mistakes, so their mean teaches.
+  TEACHER: both
+  PRETRAIN_ITERS: 700
+  EMA_DECAY: 0.999
+  STRONG_VIEW: True
 SOLVER:
-  MAX_ITER: 1800
+  MAX_ITER: 2000
 TEST:
-  EVAL_PERIOD: 600
+  EVAL_PERIOD: 500
+  PIXEL_THRESHOLDS: (0.4, 0.5, 0.6)
 OUTPUT_DIR: output/yolactpp_lite

@@ -80,10 +80,15 @@ class TrainMapper:
         # A label map can be mirrored with its photo, so only instances need an empty border.
         border = cv2.BORDER_CONSTANT if self.instances else cv2.BORDER_REFLECT
 
-        def warped(array: np.ndarray, flags: int = cv2.INTER_LINEAR, fill: float = 0) -> np.ndarray:
-            return cv2.warpAffine(array, warp, (side, side), None, flags, border, (fill,) * 3)
+        def warped(
+            array: np.ndarray, flags: int = cv2.INTER_LINEAR, fill: Sequence[float] = (0,)
+        ) -> np.ndarray:
+            return cv2.warpAffine(array, warp, (side, side), None, flags, border, tuple(fill))
 
-        image, regions = warped(sample.pixels, fill=rng.uniform(0, 255) if self.instances else 0), []
+        image, regions = (
+            warped(sample.pixels, fill=_plain_backdrop(rng, sample.pixels) if self.instances else (0,)),
+            [],
+        )
         if self.instances:
             regions = [replace(region, mask=warp_mask(region.mask, warp, side)) for region in sample.regions]
             labels = paint_labels(regions, (side, side))
@@ -102,6 +107,11 @@ class TrainMapper:
             image = swap_backdrop(rng, image, labels > 0)
             guess[labels == 0] = 0
         return View(self.augmentation.recolour(rng, image), image, labels, guess, regions)
+
+
+def _plain_backdrop(rng: np.random.Generator, pixels: np.ndarray) -> Sequence[float]:
+    """The backdrop is grey or, so that colour alone makes no skin, the colour of the photo's own edge."""
+    return cv2.mean(pixels[[0, -1]])[:3] if rng.random() < 0.4 else (rng.uniform(0, 255),) * 3
 
 
 def _mosaic(quarters: list[View]) -> View:

@@ -8,7 +8,7 @@ from torch import nn
 
 from ..data.cache import cache_photos
 from ..distributed import from_main, gather_lists, my_share
-from ..evaluation.calibration import SCORES, Calibration
+from ..evaluation.calibration import MIN_AREAS, SCORES, Calibration
 from ..labels.dataset import LabelledPhoto
 from ..photo.read import Photo
 from ..runs.checkpoint import read_checkpoint, write_checkpoint
@@ -52,11 +52,15 @@ class Validator:
         if not findings:
             return self.card, {}
         names = self.card.class_names
+        # A close look is taken for the sake of small lesions, which a large limit would throw away.
+        min_areas = [area for area in MIN_AREAS if area <= 32 or not self.card.framing.follows_subject]
         truths = [Segmentation.of_regions(s.regions, s.pixels.shape[:2], names) for s in self.samples]
         for truth, sample in zip(truths, self.samples, strict=True):
             if sample.ignored:
                 truth.labels[sample.ignored.slices][sample.ignored.pixels] = IGNORED
-        thresholds, figures = Calibration(findings, truths).choose(self.pixel_thresholds, counts)
+        thresholds, figures = Calibration(findings, truths).choose(
+            self.pixel_thresholds, min_areas if counts else ()
+        )
         logger.info(
             f"Val: {', '.join(f'{name} {value:.4f}' for name, value in figures.items())} at {thresholds}"
         )

@@ -24,10 +24,12 @@ class Calibration:
         self.class_names = truths[0].class_names
         self.lesion_classes = count_lesion_classes(self.class_names)
 
-    def choose(self, pixel_thresholds: Sequence[float], counts: bool) -> tuple[Thresholds, dict[str, float]]:
+    def choose(
+        self, pixel_thresholds: Sequence[float], min_areas: Sequence[int]
+    ) -> tuple[Thresholds, dict[str, float]]:
         """Returns the best thresholds and their figures, of which `score` ranks checkpoints.
 
-        Without `counts` the smallest lesion, which is slow to choose and leaves `score` alone, stays 0.
+        Without `min_areas` the smallest lesion, which is slow to choose and leaves `score` alone, stays 0.
         """
         first, thresholds, figures = self.pairs[0][0], Thresholds(), {}
         if first.probabilities is not None:
@@ -35,8 +37,8 @@ class Calibration:
         if first.detections is not None:
             thresholds, figures["instances"] = _best(thresholds, "score", SCORES, self._instance_quality)
         figures["score"] = fmean(figures.values())
-        if counts and first.probabilities is not None:
-            thresholds, figures["lesion_f1"] = _best(thresholds, "min_area", MIN_AREAS, self._lesion_f1)
+        if min_areas and first.probabilities is not None:
+            thresholds, figures["lesion_f1"] = _best(thresholds, "min_area", min_areas, self._lesion_f1)
         return thresholds, figures
 
     def _semantic_dice(self, thresholds: Thresholds) -> float:

@@ -37,7 +37,7 @@ from ..utils.files import atomic_write, file_digest
 
 BLOCKS, WIDTH, FINE_WIDTH = 4, 64, 16
 CELLS_PER_PATCH = 3
-BATCH, RATE, DROPOUT = 6, 0.004, 0.15
+BATCH, RATE, DROPOUT = 6, 0.004, 0.1
 
 logger = logging.getLogger(__name__)
 
@@ -181,7 +181,7 @@ class FoundationTeacher:
         """Each view is encoded once and seen many times, since the encoder is nearly all of the cost."""
         rng, names = np.random.default_rng(0), self.mapper.class_names
         changes = replace(
-            self.mapper.augmentation, mosaics=0, close_ups=self.mapper.augmentation.close_ups / 2
+            self.mapper.augmentation, mosaics=0, far_views=0, close_ups=self.mapper.augmentation.close_ups / 2
         )
         mapper = TrainMapper(names, self._framing(self.settings.SIZE), changes, instances=False)
         is_known = has_outlines or NORMAL_SKIN not in names

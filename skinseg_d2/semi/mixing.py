@@ -5,6 +5,7 @@ from typing import Any
 import cv2
 import numpy as np
 import torch
+import torch.nn.functional as F
 from detectron2.structures import BitMasks, Instances
 from torch import Tensor
 
@@ -47,6 +48,7 @@ def taught_item(item: dict[str, Any], guess: Tensor, lesion_classes: int) -> dic
     """An unlabelled item takes a `guess` (C + 1, h, w) as its labels, and its patches as instances."""
     side = item["image"].shape[-1]
     shares = (guess if guess.shape[-1] == side else bilinear(guess[None], (side, side))[0]).cpu()
+    shares = F.normalize(shares.square(), p=1, dim=0)  # Sharper, or the student inherits its teachers' haze.
     labels = shares.numpy().argmax(0)
     regions = [Region(lesion_classes, BoxMask.tight(labels == lesion_classes + 1))]  # Skin is one instance.
     for index in range(lesion_classes):

@@ -23,7 +23,8 @@ FAINT = 0.3
 # Small lesions are worth a closer look where they are this much of all lesion, or this many.
 SMALL_SHARE, SMALL_COUNT = 0.25, 4
 ZOOM = 1.75  # Two windows then span a side, with the usual overlap.
-CLOSE_WEIGHT = 0.6
+CLOSE_WEIGHT = 0.75
+REACH = 7  # pixels of the working frame
 
 
 def look(photo: Photo, framing: Framing, class_names: Sequence[str], network: Network) -> Findings:
@@ -42,7 +43,7 @@ def look(photo: Photo, framing: Framing, class_names: Sequence[str], network: Ne
         size = max(height, framing.window), max(width, framing.window)
         in_photo = np.tile(subject[:2], 2) + box * np.tile(subject[2:] - subject[:2], 2)
         close = framing.scan_at(cut_out(photo, in_photo, size), size, network)
-        findings = _refined(findings, close, box, count_lesion_classes(class_names), framing.window)
+        findings = _refined(findings, close, box, class_names, framing.window)
     return findings if subject is WHOLE else _in_whole_photo(findings, subject)
 
 
@@ -66,15 +67,22 @@ def _on_whole_pixels(box: np.ndarray, size: Size) -> np.ndarray:
     return np.concatenate([low, low + sides]) / np.tile(frame, 2)
 
 
+def _patches(planes: np.ndarray, class_names: Sequence[str], windows: float) -> tuple[np.ndarray, ...]:
+    """Returns the numbered patches of faint lesion in so many `windows`, their boxes, and which are small."""
+    is_lesion = lesion_probability(planes, count_lesion_classes(class_names)) > FAINT * CERTAIN
+    _, numbers, patches, _ = cv2.connectedComponentsWithStats(is_lesion.view(np.uint8))
+    is_small = patches[:, cv2.CC_STAT_AREA] < SMALL_LESION * is_lesion.size / windows
+    is_small[0] = False
+    return numbers, patches, is_small
+
+
 def _around_small_lesions(findings: Findings, class_names: Sequence[str], window: int) -> np.ndarray | None:
     planes = class_probabilities(findings, len(class_names))
-    is_lesion = lesion_probability(planes, count_lesion_classes(class_names)) > FAINT * CERTAIN
-    patches = cv2.connectedComponentsWithStats(is_lesion.view(np.uint8))[2][1:]
-    windows = findings.size[0] * findings.size[1] / window**2
-    small = patches[patches[:, 4] < SMALL_LESION * is_lesion.size / windows]
-    if len(small) < SMALL_COUNT and small[:, 4].sum() <= SMALL_SHARE * patches[:, 4].sum():
+    _, patches, is_small = _patches(planes, class_names, np.prod(findings.size) / window**2)
+    small = patches[is_small]
+    if len(small) < SMALL_COUNT and small[:, 4].sum() <= SMALL_SHARE * patches[1:, 4].sum():
         return None
-    frame = np.array(is_lesion.shape[::-1])
+    frame = np.array(planes.shape[:0:-1])
     low, high = small[:, :2].min(0) / frame, (small[:, :2] + small[:, 2:4]).max(0) / frame
     # Along each side one window serves where it leaves them some context; otherwise all of the side is seen.
     one = window / ZOOM / np.array(findings.size[::-1])
@@ -83,23 +91,32 @@ def _around_small_lesions(findings: Findings, class_names: Sequence[str], window
     return np.concatenate([low, low + sides])
 
 
-def _refined(wide: Findings, close: Findings, box: np.ndarray, lesion_classes: int, window: int) -> Findings:
-    """Inside `box` the two looks are blended, and the close one gives the small detections."""
+def _refined(
+    wide: Findings, close: Findings, box: np.ndarray, class_names: Sequence[str], window: int
+) -> Findings:
+    """The close look counts only at small lesions. Without context, it takes broad texture for plaque."""
     x1, y1, x2, y2 = edges = box * np.tile(wide.size[::-1], 2)
     planes = detections = None
     if wide.probabilities is not None and close.probabilities is not None:
         planes = np.stack([cv2.resize(plane, wide.size[::-1]) for plane in wide.probabilities])
         left, top, right, bottom = in_pixels(box, wide.size)
-        for inside, plane in zip(planes[:, top:bottom, left:right], close.probabilities, strict=True):
-            finer = cv2.resize(plane, inside.shape[::-1])
-            inside[:] = cv2.addWeighted(inside, 1 - CLOSE_WEIGHT, finer, CLOSE_WEIGHT, 0)
+        finer = planes.copy()
+        for inside, plane in zip(finer[:, top:bottom, left:right], close.probabilities, strict=True):
+            inside[:] = cv2.resize(plane, inside.shape[::-1])
+        near = np.zeros(wide.size, np.uint8)
+        for one in (planes, finer):
+            numbers, _, is_small = _patches(one, class_names, near.size / window**2)
+            near |= is_small[numbers]
+        is_near = cv2.dilate(near, np.ones((REACH, REACH), np.uint8)) > 0
+        blended = CLOSE_WEIGHT * finer[:, is_near] + (1 - CLOSE_WEIGHT) * planes[:, is_near]
+        planes[:, is_near] = blended.round()
     if wide.detections is not None and close.detections is not None:
 
         def is_close(found: Detection) -> bool:
             is_small = np.prod(found.box[2:] - found.box[:2]) < SMALL_LESION * window**2
             centre = (found.box[:2] + found.box[2:]) / 2
             is_inside = (centre >= edges[:2]).all() and (centre <= edges[2:]).all()
-            return bool(found.class_index < lesion_classes and is_small and is_inside)
+            return bool(found.class_index < count_lesion_classes(class_names) and is_small and is_inside)
 
         scale = np.array([(x2 - x1) / close.size[1], (y2 - y1) / close.size[0]] * 2)
         detections = [found for found in wide.detections if not is_close(found)]

@@ -16,9 +16,11 @@ from .segmentation import Segmentation
 from .subject import WHOLE, in_pixels
 
 MAX_ENLARGEMENT = 2.5
-MIN_CERTAINTY = 0.5
-# A doubt about this share of the skin halves the certainty of a photo that is otherwise clear.
-NEGLIGIBLE = 0.01
+# The first limit is for a model that marks skin, and the second for one that does not.
+MIN_CERTAINTY, MIN_DICE_CERTAINTY = 0.8, 0.2
+# Without skin to measure against, probabilities under the first are haze, and a share of the frame under the
+# second is no lesion.
+HAZE, NEGLIGIBLE = 0.1, 0.001
 
 
 def measure(photo: Photo, card: ModelCard, network: Network) -> Segmentation:
@@ -41,7 +43,7 @@ def interpret(findings: Findings, photo: Photo, card: ModelCard) -> Segmentation
     ):
         reasons.append("unfamiliar")
     certainty = certainty_of(findings, card)
-    if certainty < MIN_CERTAINTY:
+    if certainty < (MIN_CERTAINTY if NORMAL_SKIN in card.class_names else MIN_DICE_CERTAINTY):
         reasons.append("unstable")
     return replace(found, reasons=tuple(reasons), certainty=certainty)
 
@@ -56,12 +58,16 @@ def faults_of(pixels: np.ndarray, labels: np.ndarray, size: Size, framing: Frami
 
 
 def certainty_of(findings: Findings, card: ModelCard) -> float:
-    """The certainty is the Dice that the outlines would have if the model's probabilities were true."""
+    """Were the model's probabilities true, this share of the skin would be labelled rightly.
+
+    For a model that marks no skin, it is the Dice that the outlines would have.
+    """
     planes = class_probabilities(findings, len(card.class_names))
     lesion = lesion_probability(planes, count_lesion_classes(card.class_names))
-    counts = np.bincount(lesion.ravel(), minlength=CERTAIN + 1)
-    levels = np.arange(CERTAIN + 1) / CERTAIN
+    counts, levels = np.bincount(lesion.ravel(), minlength=CERTAIN + 1), np.arange(CERTAIN + 1) / CERTAIN
+    if NORMAL_SKIN in card.class_names:
+        return float(1 - counts @ np.minimum(levels, 1 - levels) / max(planes.sum() / CERTAIN, 1))
     is_marked = levels > (card.thresholds.score if findings.probabilities is None else card.thresholds.pixel)
-    skin = planes.sum() / CERTAIN if NORMAL_SKIN in card.class_names else lesion.size
-    slack = NEGLIGIBLE * max(skin, 1)
+    levels[levels < HAZE] = 0
+    slack = NEGLIGIBLE * lesion.size
     return float((2 * counts @ (levels * is_marked) + slack) / (counts @ (levels + is_marked) + slack))

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from skinseg_d2 import InstanceAPEvaluator, LabelMapEvaluator, register_coco
-from skinseg_d2.evaluation.calibration import Calibration
+from skinseg_d2.evaluation.calibration import MIN_AREAS, Calibration
 from skinseg_d2.evaluation.clear_skin import largest_square
 from skinseg_d2.labels.coco import load_coco
 from skinseg_d2.labels.dataset import CocoDataset, LabelledPhoto
@@ -176,7 +176,7 @@ def test_calibration_finds_the_thresholds_that_part_true_from_false(disc):
     }
     truth = Segmentation.of_regions([Region(0, BoxMask.tight(lesion))], size, ("acne",))
     thresholds, figures = Calibration([Findings.from_arrays(arrays, size)], [truth]).choose(
-        (0.2, 0.3, 0.5), True
+        (0.2, 0.3, 0.5), MIN_AREAS
     )
     assert (thresholds.score, thresholds.pixel, thresholds.min_area) == (0.2, 0.3, 16)
     assert figures["lesion_f1"] == 1

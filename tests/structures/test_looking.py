@@ -142,4 +142,4 @@ def test_a_fault_that_the_training_photos_shared_is_no_reason():
 
 def test_clear_skin_is_only_as_certain_as_the_model_is():
     sure, unsure = (of(arm([]), ByColour(sureness)).certainty for sureness in (0.999, 0.9))
-    assert unsure < sure - 0.3
+    assert unsure == pytest.approx(0.9, abs=0.01) and sure > 0.99
