@@ -22,6 +22,7 @@ lint: env
 	$(PYTHON) -m ruff format --check .
 	$(PYTHON) -m mypy
 	.conda/bin/lint-imports --no-cache
+	$(PYTHON) tools/check_page.py
 
 demo: env
 	.conda/bin/skinseg demo --out output/demo

@@ -7,4 +7,5 @@ dependencies:
   - detectron2=0.6=cuda129*
   - pytorch=*=cuda*
   - torchvision=*=cuda*
+  - nodejs>=20  # builds the page of `skinseg export`
   - pip

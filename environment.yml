@@ -7,4 +7,5 @@ dependencies:
   - detectron2=0.6=cpu*
   - pytorch=2.10
   - torchvision
+  - nodejs>=20  # builds the page of `skinseg export`
   - pip

@@ -9,5 +9,9 @@ configs = [
 setup(
     packages=[*find_namespace_packages(include=["skinseg_d2", "skinseg_d2.*"]), *configs],
     package_dir={"skinseg_d2.configs": "configs"},
-    package_data={"": ["*.yaml"], "skinseg_d2.report.templates": ["*"]},
+    package_data={
+        "": ["*.yaml"],
+        "skinseg_d2.report.templates": ["*"],
+        "skinseg_d2.export.page": ["*", "*/*"],
+    },
 )

@@ -1,4 +1,4 @@
-"""Finding and running the suites, and saying what machine they ran on."""
+"""The suites are found and run here, and their machine is described."""
 
 import inspect
 import os
@@ -12,11 +12,11 @@ from pathlib import Path
 
 from .measure import Measurement
 
-SUITES = ("dcn", "yolact", "bcp", "training", "predict", "markers", "commands", "data")
+SUITES = ("dcn", "yolact", "bcp", "training", "predict", "markers", "page", "commands", "data")
 
 
 def run_suite(name: str, model: Path | None) -> list[Measurement]:
-    """The suite's measurements. One that needs a model and has none gives a note instead."""
+    """A suite that needs a model and has none gives a note instead of its measurements."""
     measure = import_module(f"{__package__}.{name}").measure
     parameter = inspect.signature(measure).parameters.get("model")
     if parameter is not None and model is not None:
@@ -39,7 +39,7 @@ def describe_machine() -> dict[str, str | int | None]:
 
 
 def format_table(results: Mapping[str, Sequence[Measurement]]) -> str:
-    """A Markdown table, padded so that it reads in a terminal too."""
+    """The Markdown table is padded so that it reads in a terminal too."""
     rows = [("suite", "measurement", "value", "detail")]
     for suite, measurements in results.items():
         for found in measurements:

@@ -4,7 +4,12 @@ from pathlib import Path
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("run_dir", type=Path, metavar="RUN_DIR", help="the OUTPUT_DIR of a training run")
-    parser.add_argument("--out", type=Path, metavar="FILE", help="default: RUN_DIR/model.onnx")
+    parser.add_argument(
+        "--out",
+        type=Path,
+        metavar="FILE",
+        help="an .html name gives a page for phones and laptops (default: RUN_DIR/model.onnx)",
+    )
     parser.add_argument(
         "--photos",
         type=Path,

@@ -1,4 +1,4 @@
-"""Whether two ways of running one model mark the same lesions."""
+"""These checks tell whether two ways of running one model mark the same lesions."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -35,7 +35,7 @@ def val_photos(run: RunFolder) -> list[Path]:
 def scan_with_each(
     card: ModelCard, networks: Sequence[Network], paths: Iterable[Path]
 ) -> list[tuple[Findings, ...]]:
-    """For each network, its findings in each photo. A photo is decoded once."""
+    """Each network gets its findings in each photo. A photo is decoded once."""
     framing, names = card.framing, card.class_names
     by_photo = [
         [look(photo, framing, names, network) for network in networks] for photo in map(framing.read, paths)
@@ -48,7 +48,7 @@ def labels_of(card: ModelCard, findings: Findings, size: Size) -> np.ndarray:
 
 
 def true_dice(photos: Sequence[LabelledPhoto], names: Sequence[str], maps: Iterable[np.ndarray]) -> float:
-    """The pooled lesion Dice of a label map for each photo, against the photos' labels."""
+    """The lesion Dice of a label map for each photo is pooled, against the photos' labels."""
     matrices = [
         confusion(paint_labels(photo.regions(names), photo.size), labels, len(names))
         for photo, labels in zip(photos, maps, strict=True)
@@ -59,7 +59,7 @@ def true_dice(photos: Sequence[LabelledPhoto], names: Sequence[str], maps: Itera
 def lesion_agreement(
     card: ModelCard, first: Iterable[Findings], second: Iterable[Findings]
 ) -> dict[str, float]:
-    """The Dice between their lesion pixels, pooled over the photos, for each map where either marks any."""
+    """The Dice between their lesion pixels is pooled over the photos, for each map that marks any."""
     matrices = defaultdict(list)
     for pair in zip(first, second, strict=True):
         one, other = (_maps(card, findings, pair[0].size) for findings in pair)

@@ -1,4 +1,4 @@
-"""A run folder as one ONNX file, written only if it agrees with PyTorch."""
+"""A run folder becomes one ONNX file or one page, which is written only if it agrees with PyTorch."""
 # ruff: noqa: E402
 
 import io
@@ -25,7 +25,6 @@ from ..runs.folder import RunFolder
 from ..runs.network import TorchNetwork
 from ..structures.card import ModelCard
 from ..structures.findings import Findings
-from ..structures.framing import Network
 from ..utils.errors import InputError
 from ..utils.files import atomic_write
 from .checks import (
@@ -37,6 +36,8 @@ from .checks import (
     true_dice,
     val_photos,
 )
+from .page_code import packages
+from .page_file import PAGE_SUFFIX, to_page
 from .quantise import to_int8
 
 OPSET = 17
@@ -65,10 +66,14 @@ class Exported:
 def export_run(
     folder: Path, out: Path | None = None, photos: Sequence[Path] = (), int8: bool = False
 ) -> Exported:
-    """Writes `out`, or `model.onnx` in the run folder. `photos`, files or folders, stand in for val."""
+    """The export goes to `out`, or to `model.onnx` in the run. `photos`, or their folders, replace val."""
     run, out = RunFolder(folder), out or folder / f"model{SUFFIX}"
-    if out.suffix.lower() != SUFFIX or out.is_dir():
-        raise InputError(f"{out} is no name for the exported model. Give a file name that ends in {SUFFIX}.")
+    is_page = out.suffix.lower() == PAGE_SUFFIX
+    if not (is_page or out.suffix.lower() == SUFFIX) or out.is_dir():
+        raise InputError(
+            f"{out} is no name for the exported model. Give a file name that ends in {SUFFIX}, or in "
+            f"{PAGE_SUFFIX} for a page."
+        )
     card, network = run.load_network("cpu", "float32")
     if not isinstance(network.model, WindowModel):
         raise InputError(
@@ -79,16 +84,18 @@ def export_run(
         raise InputError("--int8 is calibrated and checked on the run's val set. Leave out --photos.")
     val = labelled_val_photos(run) if int8 else []
     checked = [photo.path for photo in val] or _photos_to_check(run, photos)
+    if is_page:
+        packages()  # If npm fails, it does so before the slow check.
     files = [to_onnx(network, card)]
     if int8:
         files.append(quantise(files[0], card, spread(checked, CALIBRATION_PHOTOS)))
-    networks: list[Network] = [network, *(OnnxNetwork(file, str(out)) for file in files)]
-    expected, *found = scan_with_each(card, networks, checked)
+    exported = [OnnxNetwork(file, str(out)) for file in files]
+    expected, *found = scan_with_each(card, [network, *exported], checked)
     dice = [lesion_agreement(card, expected, findings) for findings in found]
     _check_agreement(dice[0], out, len(checked))
     change = _int8_change(card, val, expected, found[1], out) if int8 else None
     with atomic_write(out) as file:
-        file.write(files[-1])
+        file.write(to_page(files[-1], exported[-1].card) if is_page else files[-1])
     return Exported(out, len(checked), dice[-1], change)
 
 
@@ -122,7 +129,7 @@ def _int8_change(
 
 
 def quantise(exported: bytes, card: ModelCard, paths: Sequence[Path]) -> bytes:
-    """Calibrated on windows of these photos. Its name says int8, as the card's figures are float32's."""
+    """These photos calibrate the int8 graph. Its name says int8, as the card's figures are float32's."""
     windows = (
         window
         for photo in map(card.framing.read, paths)
@@ -158,7 +165,7 @@ class _OneWindow(nn.Module):
 
 @torch.no_grad()
 def to_onnx(network: TorchNetwork, card: ModelCard) -> bytes:
-    """The graph of a float32 `network` on the CPU for one window, with `card` in its metadata."""
+    """A float32 `network` on the CPU becomes a graph for one window, with `card` in its metadata."""
     graph, file = _OneWindow(network).eval(), io.BytesIO()
     example = torch.zeros(1, card.framing.window, card.framing.window, 3, dtype=torch.uint8)
     names = list(graph(example))

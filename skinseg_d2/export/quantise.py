@@ -1,4 +1,4 @@
-"""An exported graph with its heavy layers in 8-bit integers."""
+"""The heavy layers of an exported graph become 8-bit integers here."""
 
 import logging
 from collections.abc import Iterable, Iterator
@@ -56,7 +56,7 @@ def to_int8(exported: bytes, windows: Iterable[np.ndarray]) -> bytes:
 
 
 def _heavy_nodes(graph: onnx.GraphProto) -> Iterator[onnx.NodeProto]:
-    """Matrix products and convolutions, but not those of few inputs: the first, and depthwise ones."""
+    """Matrix products and convolutions are heavy, except the first and the depthwise ones."""
     shapes = {weight.name: weight.dims for weight in graph.initializer}
     made: set[str] = set()
     for node in graph.node:

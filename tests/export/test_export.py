@@ -124,7 +124,8 @@ def test_the_file_is_standard_and_private_and_holds_the_card(exported, family):
 
 @pytest.mark.parametrize("family", ["yolact", "semantic"])
 def test_predict_without_torch_gives_pytorchs_results(exported, family, photos, tmp_path):
-    command = [sys.executable, "-c", WITHOUT_TORCH, "predict", exported[family], *photos, "--out", tmp_path]
+    options = ["--accept-all", "--out", tmp_path]
+    command = [sys.executable, "-c", WITHOUT_TORCH, "predict", exported[family], *photos, *options]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
 

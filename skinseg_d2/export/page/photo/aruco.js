@@ -1,0 +1,140 @@
+// ArUco markers are found here, which OpenCV does for photo/markers.py.
+import { markers } from "../rules.json";
+import { distance, perspective, project, turn } from "./geometry.js";
+import { connected } from "./masks.js";
+import { best, clip, range, sum } from "./numbers.js";
+import { blank } from "./planes.js";
+
+/** @import { Homography, Point } from "./geometry.js" */
+/** @import { Plane } from "./planes.js" */
+
+export const SQUARE = [
+  [-0.5, -0.5],
+  [0.5, -0.5],
+  [0.5, 0.5],
+  [-0.5, 0.5],
+];
+const { cells } = markers.RULES;
+// A pixel is ink if it is this much darker than the mean of the square of this radius around it.
+const DARKER = 7,
+  RADIUS = 11;
+const MIN_SIDE = 2 * cells,
+  MIN_CONTRAST = 20;
+// Blur spoils the rims of the cells, so only their middles are read.
+const MIDDLE = [
+  [0, 0],
+  [-0.15, -0.15],
+  [0.15, -0.15],
+  [0.15, 0.15],
+  [-0.15, 0.15],
+];
+
+// A marker may lie turned, and a phone's front camera mirrors it.
+const PATTERNS = new Set(
+  markers.patterns.flatMap((pattern) =>
+    range(8).map((way) =>
+      range(cells * cells)
+        .map((at) => {
+          const [x, y] = [at % cells, Math.floor(at / cells)].map((place, axis) =>
+            way & (1 << axis) ? cells - 1 - place : place,
+          );
+          return pattern[way & 4 ? x * cells + y : y * cells + x];
+        })
+        .join(""),
+    ),
+  ),
+);
+
+/** @param {Plane} grey @param {Point} point */
+export function greyAt({ data, width, height }, point) {
+  const x = clip(point[0], 0, width - 1),
+    y = clip(point[1], 0, height - 1),
+    across = x % 1,
+    down = y % 1;
+  const at = Math.floor(y) * width + Math.floor(x),
+    right = Math.ceil(across),
+    below = at + Math.ceil(down) * width;
+  return (
+    (data[at] * (1 - across) + data[at + right] * across) * (1 - down) +
+    (data[below] * (1 - across) + data[below + right] * across) * down
+  );
+}
+
+/** Each result roughly maps `SQUARE` onto a marker. @param {Plane} grey @returns {Homography[]} */
+export function detect(grey) {
+  const { numbers, patches } = connected(ink(grey));
+  return patches.flatMap(({ box: [x1, y1, x2, y2], area }, index) => {
+    if (Math.min(x2 - x1, y2 - y1) < MIN_SIDE || area < (MIN_SIDE * MIN_SIDE) / 2) return [];
+    const rim = range(y2 - y1).flatMap((down) => {
+      const y = y1 + down,
+        row = numbers.subarray(y * grey.width + x1, y * grey.width + x2);
+      return [
+        [x1 + row.indexOf(index + 1) - 0.5, y],
+        [x1 + row.lastIndexOf(index + 1) + 0.5, y],
+      ];
+    });
+    const corners = cornersOf(rim);
+    if (!corners) return [];
+    const marker = perspective(SQUARE, corners);
+    return showsPattern(grey, marker) ? [marker] : [];
+  });
+}
+
+/** @param {Plane} grey */
+function ink(grey) {
+  const { data, width, height } = grey,
+    dark = blank(grey),
+    columns = new Int32Array(width),
+    count = (2 * RADIUS + 1) ** 2;
+  /** @param {number} y @param {number} sign */
+  const addRow = (y, sign) => {
+    for (let x = 0, at = clip(y, 0, height - 1) * width; x < width; x++) columns[x] += sign * data[at + x];
+  };
+  for (let y = -RADIUS; y < RADIUS; y++) addRow(y, 1);
+  for (let y = 0, at = 0; y < height; y++) {
+    addRow(y + RADIUS, 1);
+    let total = 0;
+    for (let x = -RADIUS; x < RADIUS; x++) total += columns[clip(x, 0, width - 1)];
+    for (let x = 0; x < width; x++, at++) {
+      total += columns[Math.min(x + RADIUS, width - 1)];
+      dark.data[at] = (data[at] + DARKER) * count < total ? 1 : 0;
+      total -= columns[Math.max(x - RADIUS, 0)];
+    }
+    addRow(y - RADIUS, -1);
+  }
+  return dark;
+}
+
+/** Each pair of opposite corners lies farthest from the line through the other pair. @param {Point[]} rim */
+function cornersOf(rim) {
+  /** @param {Point} a @param {Point} b */
+  const beside = (a, b) => [-1, 1].map((side) => best(rim, (point) => side * turn(a, b, point)));
+  const far = best(rim, (point) => distance(point, rim[0]));
+  const [b, d] = beside(
+      far,
+      best(rim, (point) => distance(point, far)),
+    ),
+    [c, a] = beside(b, d),
+    corners = [a, b, c, d];
+  const isSquarish = corners.every(
+    (corner, at) => turn(corner, corners[(at + 1) % 4], corners[(at + 2) % 4]) > (MIN_SIDE * MIN_SIDE) / 2,
+  );
+  return isSquarish ? corners : null;
+}
+
+/** @param {Plane} grey @param {Homography} marker */
+function showsPattern(grey, marker) {
+  const values = range(cells * cells).map((at) => {
+    const x = (at % cells) + 0.5,
+      y = Math.floor(at / cells) + 0.5;
+    return (
+      sum(MIDDLE.map(([dx, dy]) => greyAt(grey, project(marker, [(x + dx) / cells - 0.5, (y + dy) / cells - 0.5])))) /
+      MIDDLE.length
+    );
+  });
+  const black = Math.min(...values),
+    white = Math.max(...values);
+  return (
+    white - black >= MIN_CONTRAST && PATTERNS.has(values.map((value) => Number(value > (black + white) / 2)).join(""))
+  );
+}

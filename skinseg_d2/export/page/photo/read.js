@@ -1,0 +1,119 @@
+// A file is decoded here, to the pixels that photo/read.py would give.
+import { Problem } from "../problem.js";
+import { isJpeg, withoutTags } from "./jpeg.js";
+import { areaOf, blank } from "./planes.js";
+
+/** @import { Plane, Size } from "./planes.js" */
+
+// An iPhone gives no larger canvas, so a larger photo is read at a half or less of its size.
+const MAX_CANVAS_PIXELS = 4096 * 4096;
+const MAX_JPEG_HALVINGS = 3;
+const RECODED_QUALITY = 0.97;
+
+/** A photo has upright RGBA `pixels`, which may be fewer than its full `size`. */
+export class Photo {
+  /** Python decodes a JPEG at a half, a quarter or an eighth where that is enough, and any other file whole.
+   * @param {Plane} finest @param {Size} size @param {boolean} canBeReduced @param {Size} atLeast */
+  constructor(finest, size, canBeReduced, atLeast) {
+    this.size = size;
+    this.levels = [finest];
+    this.maxHalvings = canBeReduced ? MAX_JPEG_HALVINGS : 0;
+    this.pixels = this.#decoded(atLeast);
+  }
+
+  /** The finest pixels are halved this many times. @param {number} halvings @returns {Plane} */
+  level(halvings) {
+    return (this.levels[halvings] ??= halved(this.level(halvings - 1)));
+  }
+
+  /** @param {Size} size */
+  covering(size) {
+    return size.width > this.pixels.width || size.height > this.pixels.height ? this.#decoded(size) : this.pixels;
+  }
+
+  /** @param {Size} atLeast */
+  #decoded(atLeast) {
+    const spare = Math.min(this.size.width / atLeast.width, this.size.height / atLeast.height);
+    const lost = Math.round(Math.log2(this.size.width / this.levels[0].width));
+    return this.level(Math.max(Math.min(Math.floor(Math.log2(spare)), this.maxHalvings) - lost, 0));
+  }
+}
+
+/** @param {Plane} pixels */
+function halved({ data, width, height }) {
+  const half = blank({ width: (width + 1) >> 1, height: (height + 1) >> 1 }, 4);
+  const from = new Int32Array(data.buffer),
+    to = new Int32Array(half.data.buffer),
+    lanes = 0x00ff00ff;
+  for (let y = 0, at = 0; y < height; y += 2) {
+    const upper = y * width,
+      lower = Math.min(y + 1, height - 1) * width;
+    for (let x = 0; x < width; x += 2) {
+      // Two channels are added at once, and halves go up and down in turn, so that the colours do not drift.
+      const next = Math.min(x + 1, width - 1),
+        bias = x & 2 ? 0x20002 : 0x10001;
+      const a = from[upper + x],
+        b = from[upper + next],
+        c = from[lower + x],
+        d = from[lower + next];
+      const even = (a & lanes) + (b & lanes) + (c & lanes) + (d & lanes) + bias;
+      const odd = ((a >> 8) & lanes) + ((b >> 8) & lanes) + ((c >> 8) & lanes) + ((d >> 8) & lanes) + bias;
+      to[at++] = ((even >> 2) & lanes) | (((odd >> 2) & lanes) << 8);
+    }
+  }
+  return half;
+}
+
+/** @param {Size} size */
+function canvasOf({ width, height }) {
+  const context = new OffscreenCanvas(width, height).getContext("2d", { willReadFrequently: true });
+  if (!context) throw new RangeError("no memory for the photo");
+  return context;
+}
+
+/** @param {Plane} pixels @param {ImageEncodeOptions} options */
+export function encode({ data, width, height }, options) {
+  const context = canvasOf({ width, height });
+  context.putImageData(new ImageData(new Uint8ClampedArray(data), width), 0, 0);
+  return context.canvas.convertToBlob(options);
+}
+
+/** @param {Blob} file */
+async function decode(file) {
+  const bitmap = await createImageBitmap(file).catch(() => {
+    throw new Problem(
+      "This browser cannot read it: it is damaged, no photo, or in a format such as HEIC, TIFF or RAW. " +
+        "Save it as JPEG and add it again. On an iPhone, choose Most Compatible under Settings, Camera, Formats.",
+    );
+  });
+  const size = { width: bitmap.width, height: bitmap.height };
+  const factor = 2 ** Math.max(Math.ceil(Math.log2(areaOf(size) / MAX_CANVAS_PIXELS) / 2), 0);
+  const width = Math.ceil(size.width / factor),
+    height = Math.ceil(size.height / factor),
+    context = canvasOf({ width, height });
+  context.imageSmoothingQuality = "medium";
+  context.drawImage(bitmap, 0, 0, width, height);
+  bitmap.close();
+  const finest = { width, height, data: new Uint8Array(context.getImageData(0, 0, width, height).data.buffer) };
+  context.canvas.width = 0; // Safari would keep its memory for long.
+  return { finest, size };
+}
+
+/** The result's `file` is a copy with no location or other tag, which is all that the page keeps.
+ * @param {Blob} original @param {(size: Size) => Size} needed */
+export async function readPhoto(original, needed) {
+  const bytes = new Uint8Array(await original.arrayBuffer());
+  if (isJpeg(bytes)) {
+    const file = withoutTags(bytes),
+      { finest, size } = await decode(file);
+    return { file, photo: new Photo(finest, size, true, needed(size)) };
+  }
+  const { finest } = await decode(original),
+    size = { width: finest.width, height: finest.height };
+  for (let alpha = 3; alpha < finest.data.length; alpha += 4) finest.data[alpha] = 255;
+  const file = await encode(finest, {
+    type: original.type === "image/png" ? original.type : "image/jpeg",
+    quality: RECODED_QUALITY,
+  });
+  return { file, photo: new Photo(finest, size, false, size) };
+}
