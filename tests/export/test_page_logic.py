@@ -177,7 +177,8 @@ def test_a_photo_is_sent_back_for_the_same_faults(js):
     grey = cv2.cvtColor(sharp, cv2.COLOR_RGB2GRAY)
     for pixels in (sharp, cv2.blur(sharp, (25, 1)), sharp // 4, cv2.add(sharp, sharp), cv2.merge([grey] * 3)):
         for marked in (labels, 0 * labels):
-            assert js("photoFaults", rgba(pixels), marked) == (faults := photo_faults(pixels, marked))
+            faults = photo_faults(pixels, marked)
+            assert js("photoFaults", rgba(pixels), marked) == faults
             seen |= set(faults)
         plane = pixels[100:220, 100:260, 1].copy()
         assert js("sharpness", plane) == pytest.approx(sharpness(plane), abs=1e-4)

@@ -26,8 +26,8 @@ const idle = () => new Promise((resume) => setTimeout(resume));
 /** @param {string[]} pieces They are gzip in base64. */
 async function unpacked(pieces) {
   const parts = pieces.map((piece) => {
-    const text = atob(piece),
-      bytes = new Uint8Array(text.length);
+    const text = atob(piece);
+    const bytes = new Uint8Array(text.length);
     for (let at = 0; at < bytes.length; at++) bytes[at] = text.charCodeAt(at);
     return bytes;
   });
@@ -42,8 +42,8 @@ async function start(runtime, model, card) {
   // Threads need headers that neither a file nor a plain host sends.
   Object.assign(ort.env.wasm, { numThreads: 1, wasmBinary: await unpacked(runtime) });
   const session = await ort.InferenceSession.create(await unpacked(model), { logSeverityLevel: 3 });
-  const side = card.framing.window,
-    size = { width: side, height: side };
+  const side = card.framing.window;
+  const size = { width: side, height: side };
   /** @type {Network} */
   const run = async ({ data }) => {
     const rgb = new Uint8Array(3 * areaOf(size));
@@ -60,8 +60,8 @@ async function start(runtime, model, card) {
 async function measureFile(original, card) {
   isStopped = false;
   const { file, photo } = await readPhoto(original, (size) => {
-    const { width, height } = workingSize(card.framing, size),
-      [down, across] = predictor.LEAST_DECODED;
+    const { width, height } = workingSize(card.framing, size);
+    const [down, across] = predictor.LEAST_DECODED;
     return { width: Math.max(width, across), height: Math.max(height, down) };
   });
   // A model of small tiles may need minutes for a large photo, so it reports its progress and can be stopped.
@@ -71,8 +71,8 @@ async function measureFile(original, card) {
     if (isStopped) throw new Problem("It was stopped.");
     return (await network)(window, done);
   });
-  const marker = findMarker(photo),
-    { size } = photo;
+  const marker = findMarker(photo);
+  const { size } = photo;
   if (marker) {
     const toOutlines = enlarging(found.outlines.width / size.width, found.outlines.height / size.height);
     found.outlines = withoutCards(

@@ -35,10 +35,10 @@ export const bestFirst = (detections) => detections.toSorted((a, b) => b.score -
  * @param {SoftMask} mask @param {Size} size @returns {Placed} */
 export function resample({ values, extent }, size, scale = UNSCALED) {
   const [x1, y1, x2, y2] = extent.map((edge, at) => edge * scale[at % 2]);
-  const left = Math.max(round(x1), 0),
-    top = Math.max(round(y1), 0);
-  const width = Math.min(round(x2), size.width) - left,
-    height = Math.min(round(y2), size.height) - top;
+  const left = Math.max(round(x1), 0);
+  const top = Math.max(round(y1), 0);
+  const width = Math.min(round(x2), size.width) - left;
+  const height = Math.min(round(y2), size.height) - top;
   if (width <= 0 || height <= 0) return { ...blank({ width: 0, height: 0 }), left: 0, top: 0 };
   const steps = [values.width / (x2 - x1), values.height / (y2 - y1)];
   const box = [left - x1, top - y1, left + width - x1, top + height - y1].map((edge, at) => edge * steps[at % 2]);
@@ -64,8 +64,8 @@ export function fromOutputs(outputs, size) {
   const numbers = (name) => Array.from(/** @type {ArrayLike<number | bigint>} */ (outputs[name].data), Number);
   /** @param {string} name */
   const planes = (name) => {
-    const [count, height, width] = outputs[name].dims,
-      data = /** @type {Uint8Array} */ (outputs[name].data);
+    const [count, height, width] = outputs[name].dims;
+    const data = /** @type {Uint8Array} */ (outputs[name].data);
     return range(count).map((at) => ({
       width,
       height,
@@ -74,9 +74,9 @@ export function fromOutputs(outputs, size) {
   };
   let detections;
   if (outputs.boxes) {
-    const boxes = numbers("boxes"),
-      scores = numbers("scores"),
-      indices = numbers("classes");
+    const boxes = numbers("boxes");
+    const scores = numbers("scores");
+    const indices = numbers("classes");
     detections = planes("masks").map((mask, at) => ({
       classIndex: indices[at],
       score: scores[at],
@@ -94,8 +94,8 @@ export function fromOutputs(outputs, size) {
 
 /** @param {Plane} mask @param {Size} size @returns {SoftMask} */
 function trimmed(mask, size) {
-  const [x1, y1, x2, y2] = bounds(mask),
-    cell = [size.width / mask.width, size.height / mask.height];
+  const [x1, y1, x2, y2] = bounds(mask);
+  const cell = [size.width / mask.width, size.height / mask.height];
   const box = [Math.max(x1 - 1, 0), Math.max(y1 - 1, 0), Math.min(x2 + 1, mask.width), Math.min(y2 + 1, mask.height)];
   return { values: crop(mask, box), extent: box.map((edge, at) => edge * cell[at % 2]) };
 }

@@ -17,11 +17,11 @@ export const isWhole = (framing, size) =>
 
 /** @param {Framing} framing @param {Size} size @returns {Size} */
 export function workingSize(framing, size) {
-  const { window } = framing,
-    long = longSide(size),
-    short = Math.min(size.width, size.height);
-  let across = 0,
-    down = 0;
+  const { window } = framing;
+  const long = longSide(size);
+  const short = Math.min(size.width, size.height);
+  let across = 0;
+  let down = 0;
   if (framing.tile_height) {
     const whole = framing.source_side && isWhole(framing, size) ? framing.source_side / long : 1;
     [across, down] = [(whole * window) / framing.tile_width, (whole * window) / framing.tile_height];
@@ -41,9 +41,9 @@ function starts(window, length) {
 
 /** @param {Framing} framing @param {Plane} pixels @param {Size} working @param {Network} network */
 export async function scanAt({ window }, pixels, working, network) {
-  const resized = resize(pixels, working),
-    tops = starts(window, working.height),
-    lefts = starts(window, working.width);
+  const resized = resize(pixels, working);
+  const tops = starts(window, working.height);
+  const lefts = starts(window, working.width);
   /** @type {import("./stitching.js").Tile[]} */
   const tiles = [];
   for (const top of tops) {

@@ -1,5 +1,5 @@
 // A network looks at a photo, at its skin, and closely at small lesions. This repeats structures/looking.py.
-import { connected } from "../photo/masks.js";
+import { connected, dilated } from "../photo/masks.js";
 import { round, sum } from "../photo/numbers.js";
 import { above, added, areaOf, bilinear, blank, crop, paste } from "../photo/planes.js";
 import { looking } from "../rules.json";
@@ -8,7 +8,7 @@ import { followsSubject, scanAt, workingSize } from "./framing.js";
 import { classProbabilities, lesionProbability } from "./postprocessing.js";
 import { around, inPixels, sidesOf, subjectBox, WHOLE, widened } from "./subject.js";
 
-/** @import { Box, Size } from "../photo/planes.js" */
+/** @import { Box, Plane, Size } from "../photo/planes.js" */
 /** @import { Photo } from "../photo/read.js" */
 /** @import { Card, Detection, Findings, Network } from "./findings.js" */
 
@@ -57,45 +57,69 @@ export function cutOut(photo, box, atLeast) {
 
 /** @param {Box} box @param {Size} size */
 function onWholePixels(box, { width, height }) {
-  const sides = [width, height],
-    frame = sidesOf(box).map((share, axis) => round(sides[axis] / share));
+  const sides = [width, height];
+  const frame = sidesOf(box).map((share, axis) => round(sides[axis] / share));
   const [x, y] = frame.map((length, axis) => Math.min(round(box[axis] * length), length - sides[axis]));
   return [x, y, x + width, y + height].map((edge, at) => edge / frame[at % 2]);
 }
 
+/** The planes show a frame of `size`. @param {Plane[]} planes @param {Size} size @param {Card} card */
+function faintPatches(planes, size, card) {
+  const isLesion = above(lesionProbability(planes, card), looking.FAINT * CERTAIN);
+  const limit = (looking.SMALL_LESION * areaOf(isLesion)) / (areaOf(size) / card.framing.window ** 2);
+  const { numbers, patches } = connected(isLesion);
+  return { numbers, patches, isSmall: patches.map(({ area }) => area < limit) };
+}
+
 /** @param {Findings} findings @param {Card} card */
 function aroundSmallLesions(findings, card) {
-  const { window } = card.framing,
-    windows = areaOf(findings.size) / window ** 2;
-  const isLesion = above(lesionProbability(classProbabilities(findings, card), card), looking.FAINT * CERTAIN);
-  const { patches } = connected(isLesion);
-  const small = patches.filter(({ area }) => area < (looking.SMALL_LESION * areaOf(isLesion)) / windows);
+  const { window } = card.framing;
+  const planes = classProbabilities(findings, card);
+  const { patches, isSmall } = faintPatches(planes, findings.size, card);
+  const small = patches.filter((_, index) => isSmall[index]);
   const [smallArea, allArea] = [small, patches].map((some) => sum(some.map(({ area }) => area)));
   if (small.length < looking.SMALL_COUNT && smallArea <= looking.SMALL_SHARE * allArea) return null;
-  const box = around(small, isLesion),
-    one = [findings.size.width, findings.size.height].map((side) => window / looking.ZOOM / side);
+  const box = around(small, planes[0]);
+  const one = [findings.size.width, findings.size.height].map((side) => window / looking.ZOOM / side);
   return widened(
     box,
     sidesOf(box).map((side, axis) => (side < 0.8 * one[axis] ? one[axis] : 1)),
   );
 }
 
+/** The close look counts only near small lesions.
+ * @param {Plane[]} wide @param {Plane[]} close @param {Size} size @param {Box} box @param {Card} card */
+function blended(wide, close, size, box, card) {
+  const [left, top, right, bottom] = inPixels(box, size);
+  const planes = wide.map((plane) => bilinear(plane, size));
+  const finer = planes.map((plane, index) => {
+    const copy = { ...plane, data: plane.data.slice() };
+    paste(copy, bilinear(close[index], { width: right - left, height: bottom - top }), left, top, (_, over) => over);
+    return copy;
+  });
+  const near = blank(size);
+  for (const { numbers, isSmall } of [planes, finer].map((own) => faintPatches(own, size, card))) {
+    numbers.forEach((number, at) => number && isSmall[number - 1] && (near.data[at] = 1));
+  }
+  const isNear = dilated(near, looking.REACH).data;
+  const weight = looking.CLOSE_WEIGHT;
+  return planes.map((plane, index) => ({
+    ...plane,
+    data: plane.data.map((value, at) =>
+      isNear[at] ? round(weight * finer[index].data[at] + (1 - weight) * value) : value,
+    ),
+  }));
+}
+
 /** @param {Findings} wide @param {Findings} close @param {Box} box @param {Card} card @returns {Findings} */
 function refined(wide, close, box, card) {
-  const [left, top, right, bottom] = inPixels(box, wide.size);
-  const probabilities = close.probabilities?.map((plane, index) => {
-    const whole = bilinear((wide.probabilities ?? [])[index], wide.size),
-      finer = bilinear(plane, { width: right - left, height: bottom - top });
-    paste(whole, finer, left, top, (under, over) =>
-      round(under * (1 - looking.CLOSE_WEIGHT) + over * looking.CLOSE_WEIGHT),
-    );
-    return whole;
-  });
+  const probabilities =
+    wide.probabilities && close.probabilities && blended(wide.probabilities, close.probabilities, wide.size, box, card);
   const edges = box.map((edge, at) => edge * (at % 2 ? wide.size.height : wide.size.width));
   /** @param {Detection} found */
   const isClose = ({ box, classIndex }) => {
-    const [width, height] = sidesOf(box),
-      centre = [box[0] + width / 2, box[1] + height / 2];
+    const [width, height] = sidesOf(box);
+    const centre = [box[0] + width / 2, box[1] + height / 2];
     const isInside = centre.every((place, axis) => place >= edges[axis] && place <= edges[axis + 2]);
     return (
       classIndex < lesionClasses(card) && width * height < looking.SMALL_LESION * card.framing.window ** 2 && isInside
@@ -109,11 +133,11 @@ function refined(wide, close, box, card) {
 
 /** @param {Findings} findings @param {Box} box @returns {Findings} */
 function inWholePhoto(findings, box) {
-  const { width, height } = findings.size,
-    [across, down] = sidesOf(box);
+  const { width, height } = findings.size;
+  const [across, down] = sidesOf(box);
   const size = { width: round(width / across), height: round(height / down) };
-  const left = round(box[0] * size.width),
-    top = round(box[1] * size.height);
+  const left = round(box[0] * size.width);
+  const top = round(box[1] * size.height);
   const probabilities = findings.probabilities?.map((plane) => {
     const whole = blank(size);
     paste(whole, bilinear(plane, findings.size), left, top, (_, over) => over);

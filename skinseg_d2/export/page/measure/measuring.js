@@ -17,12 +17,12 @@ import { inPixels, WHOLE } from "./subject.js";
 
 /** @param {Photo} photo @param {Card} card @param {Network} network */
 export async function measure(photo, card, network) {
-  const findings = await look(photo, card, network),
-    subject = findings.subject ?? WHOLE;
+  const findings = await look(photo, card, network);
+  const subject = findings.subject ?? WHOLE;
   const labels = labelMap(findings, fitted(photo.size, MAX_SIDE), card);
   const outlines = toOutlines(labels, findLesions(findings, card), findings.size, card);
-  const half = quality.JUDGED_SIDE >> 1,
-    { limit, usual_faults } = card.familiarity;
+  const half = quality.JUDGED_SIDE >> 1;
+  const { limit, usual_faults } = card.familiarity;
   const pixels = subject === WHOLE ? photo.pixels : cutOut(photo, subject, { width: half, height: half });
   const faults = [
     ...sizeFaults(sizeOf(subject, photo.size), card),
@@ -34,7 +34,7 @@ export async function measure(photo, card, network) {
   if (limit && findings.strangeness && findings.strangeness[0] > limit * findings.strangeness[1])
     reasons.push("unfamiliar");
   const certainty = certaintyOf(findings, card);
-  if (certainty < measuring.MIN_CERTAINTY) reasons.push("unstable");
+  if (certainty < (marksSkin(card) ? measuring.MIN_CERTAINTY : measuring.MIN_DICE_CERTAINTY)) reasons.push("unstable");
   return { outlines, reasons, certainty };
 }
 
@@ -48,18 +48,16 @@ function sizeFaults(size, { framing }) {
 
 /** @param {Findings} findings @param {Card} card */
 function certaintyOf(findings, card) {
-  const planes = classProbabilities(findings, card),
-    lesion = lesionProbability(planes, card);
-  const threshold = findings.probabilities ? card.thresholds.pixel : card.thresholds.score;
-  let shared = 0,
-    both = 0;
-  for (const value of lesion.data) {
-    const level = value / CERTAIN,
-      isMarked = Number(level > threshold);
-    shared += level * isMarked;
-    both += level + isMarked;
+  const planes = classProbabilities(findings, card);
+  const lesion = lesionProbability(planes, card);
+  const levels = Float64Array.from(lesion.data, (value) => value / CERTAIN);
+  if (marksSkin(card)) {
+    const skin = sum(planes.map(({ data }) => sum(data))) / CERTAIN;
+    return 1 - sum(levels.map((level) => Math.min(level, 1 - level))) / Math.max(skin, 1);
   }
-  const skin = marksSkin(card) ? sum(planes.map(({ data }) => sum(data))) / CERTAIN : areaOf(lesion);
-  const slack = measuring.NEGLIGIBLE * Math.max(skin, 1);
-  return (2 * shared + slack) / (both + slack);
+  const threshold = findings.probabilities ? card.thresholds.pixel : card.thresholds.score;
+  const marked = levels.filter((level) => level > threshold);
+  const [shared, expected] = [marked, levels].map((own) => sum(own.filter((level) => level >= measuring.HAZE)));
+  const slack = measuring.NEGLIGIBLE * areaOf(lesion);
+  return (2 * shared + slack) / (expected + marked.length + slack);
 }

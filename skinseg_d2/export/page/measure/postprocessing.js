@@ -12,8 +12,8 @@ import { splitLesions } from "./splitting.js";
 /** @param {Findings} findings @param {Size} size @param {Card} card */
 export function labelMap(findings, size, card) {
   if (findings.probabilities) return semanticLabels(findings.probabilities, size, card);
-  const labels = blank(size),
-    scale = [size.width / findings.size.width, size.height / findings.size.height];
+  const labels = blank(size);
+  const scale = [size.width / findings.size.width, size.height / findings.size.height];
   const counted = (findings.detections ?? []).filter(({ score }) => score >= card.thresholds.score);
   for (const { classIndex, mask } of counted.sort((a, b) => b.classIndex - a.classIndex)) {
     eachPixel(cut(mask, size, scale), size.width, (at) => void (labels.data[at] = classIndex + 1));
@@ -23,14 +23,14 @@ export function labelMap(findings, size, card) {
 
 /** @param {Plane[]} planes @param {Size} size @param {Card} card */
 function semanticLabels(planes, size, card) {
-  const lesion = lesionProbability(planes, card),
-    level = Math.floor(card.thresholds.pixel * CERTAIN);
-  const indices = range(lesionClasses(card)),
-    likeliest = lesion.data.map((_, at) => 1 + best(indices, (index) => planes[index].data[at]));
-  const labels = bilinear(lesion, size),
-    data = labels.data,
-    skinLabel = planes.length,
-    half = CERTAIN >> 1;
+  const lesion = lesionProbability(planes, card);
+  const level = Math.floor(card.thresholds.pixel * CERTAIN);
+  const indices = range(lesionClasses(card));
+  const likeliest = lesion.data.map((_, at) => 1 + best(indices, (index) => planes[index].data[at]));
+  const labels = bilinear(lesion, size);
+  const data = labels.data;
+  const skinLabel = planes.length;
+  const half = CERTAIN >> 1;
   const skin = marksSkin(card)
     ? bilinear(added([lesion, planes[skinLabel - 1]]), size).data
     : new Uint8Array(data.length);
@@ -73,8 +73,8 @@ function distinctLesions({ detections, size }, card) {
   const taken = blank(size).data;
   return (detections ?? []).flatMap((detection) => {
     if (detection.classIndex >= lesionClasses(card) || detection.score < card.thresholds.score) return [];
-    const mask = cut(detection.mask, size),
-      { left, top, width } = mask;
+    const mask = cut(detection.mask, size);
+    const { left, top, width } = mask;
     const data = mask.data.map(
       (set, at) => set & ~taken[(top + Math.floor(at / width)) * size.width + left + (at % width)],
     );

@@ -28,8 +28,8 @@ export function splitLesions(isLesion, probability, seeds) {
 
 /** @param {BoxMask} patch @param {Plane} probability */
 function bulges(patch, probability) {
-  const { width } = patch,
-    outside = new Int32Array((width + 2) * (patch.height + 2)).fill(1);
+  const { width } = patch;
+  const outside = new Int32Array((width + 2) * (patch.height + 2)).fill(1);
   eachPixel({ ...patch, left: 1, top: 1 }, width + 2, (at) => void (outside[at] = 0));
   const distances = spread(outside, width + 2);
   /** @param {number} x @param {number} y */
@@ -37,8 +37,8 @@ function bulges(patch, probability) {
   /** @param {number} x @param {number} y */
   const height = (x, y) =>
     x < 0 || y < 0 || x >= width || y >= patch.height ? 0 : Math.fround(depth(x, y) * probability.data[y * width + x]);
-  const around = range(25),
-    candidates = [];
+  const around = range(25);
+  const candidates = [];
   for (let y = 0; y < patch.height; y++) {
     for (let x = 0; x < width; x++) {
       const top = height(x, y);
@@ -51,9 +51,9 @@ function bulges(patch, probability) {
   const peaks = [];
   for (const point of candidates.sort((a, b) => b.top - a.top)) {
     const isApart = peaks.every((peak) => {
-      const across = peak.x - point.x,
-        down = peak.y - point.y,
-        steps = Math.max(Math.abs(across), Math.abs(down));
+      const across = peak.x - point.x;
+      const down = peak.y - point.y;
+      const steps = Math.max(Math.abs(across), Math.abs(down));
       const line = range(steps + 1).map((at) =>
         height(round(point.x + at * (across / steps)), round(point.y + at * (down / steps))),
       );
@@ -66,11 +66,11 @@ function bulges(patch, probability) {
 
 /** @param {number} x @param {number} y @param {number} radius @param {Size} size */
 function disc(x, y, radius, size) {
-  const side = 2 * radius + 1,
-    mask = blank({ width: side, height: side });
+  const side = 2 * radius + 1;
+  const mask = blank({ width: side, height: side });
   for (let row = 0; row < side; row++) {
-    const reach = round(Math.sqrt(radius ** 2 - (row - radius) ** 2)),
-      middle = row * side + radius;
+    const reach = round(Math.sqrt(radius ** 2 - (row - radius) ** 2));
+    const middle = row * side + radius;
     mask.data.fill(1, middle - reach, middle + reach + 1);
   }
   return within(tight(mask, x - radius, y - radius), [0, 0, size.width, size.height]);
@@ -78,8 +78,8 @@ function disc(x, y, radius, size) {
 
 /** @param {BoxMask} patch @param {BoxMask[]} centres */
 function shareOut(patch, centres) {
-  const owners = new Int32Array(patch.data.length),
-    box = boxOf({ ...patch, left: 0, top: 0 });
+  const owners = new Int32Array(patch.data.length);
+  const box = boxOf({ ...patch, left: 0, top: 0 });
   centres.forEach((centre, index) => eachPixel(centre, patch.width, (at) => void (owners[at] = index + 1)));
   spread(owners, patch.width);
   const inside = owners.map((owner, at) => owner * patch.data[at]);

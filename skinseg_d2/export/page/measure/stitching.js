@@ -62,8 +62,8 @@ function mergeAcrossSeams(tiles, size, window) {
   const all = seen.flat();
   tiles.forEach((ours, index) => {
     tiles.slice(0, index).forEach((theirs, earlier) => {
-      const lefts = [ours.left, theirs.left],
-        tops = [ours.top, theirs.top];
+      const lefts = [ours.left, theirs.left];
+      const tops = [ours.top, theirs.top];
       const seam = [Math.max(...lefts), Math.max(...tops), Math.min(...lefts) + window, Math.min(...tops) + window];
       if (seam[0] >= seam[2] || seam[1] >= seam[3]) return;
       for (const classIndex of new Set(seen[index].map(({ detection }) => detection.classIndex))) {
@@ -72,9 +72,9 @@ function mergeAcrossSeams(tiles, size, window) {
         );
         const [first, second] = sides.map((side) => side.map(({ mask }) => within(mask, seam)));
         for (const [i, j] of matchMasks(first, second, stitching.SAME_OBJECT_IOU)) {
-          const a = sides[0][i].group,
-            b = sides[1][j].group,
-            joined = [...a, ...b];
+          const a = sides[0][i].group;
+          const b = sides[1][j].group;
+          const joined = [...a, ...b];
           if (a !== b) for (const one of all) if (one.group === a || one.group === b) one.group = joined;
         }
       }
@@ -86,8 +86,8 @@ function mergeAcrossSeams(tiles, size, window) {
 /** @param {Detection[]} group @param {Size} size @returns {Detection} */
 function union(group, size) {
   if (group.length === 1) return group[0];
-  const parts = group.map(({ mask }) => resample(mask, size)),
-    extent = enclose(parts.map(boxOf));
+  const parts = group.map(({ mask }) => resample(mask, size));
+  const extent = enclose(parts.map(boxOf));
   const values = blank({ width: extent[2] - extent[0], height: extent[3] - extent[1] });
   for (const part of parts) paste(values, part, part.left - extent[0], part.top - extent[1], Math.max);
   return { ...best(group, ({ score }) => score), box: enclose(group.map(({ box }) => box)), mask: { values, extent } };

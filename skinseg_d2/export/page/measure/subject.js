@@ -25,8 +25,8 @@ export function widened(box, sides) {
 export function subjectBox(isSkin, aspect) {
   const { patches } = connected(isSkin);
   if (!patches.length) return null;
-  const largest = best(patches, ({ area }) => area).area,
-    stretch = [aspect, 1];
+  const largest = best(patches, ({ area }) => area).area;
+  const stretch = [aspect, 1];
   const box = around(
     patches.filter(({ area }) => area >= subject.MIN_PIECE * largest),
     isSkin,
@@ -42,7 +42,7 @@ export function subjectBox(isSkin, aspect) {
 
 /** @param {Box} box @param {Size} size @returns {Box} */
 export function inPixels(box, { width, height }) {
-  const left = Math.min(round(box[0] * width), width - 1),
-    top = Math.min(round(box[1] * height), height - 1);
+  const left = Math.min(round(box[0] * width), width - 1);
+  const top = Math.min(round(box[1] * height), height - 1);
   return [left, top, Math.max(round(box[2] * width), left + 1), Math.max(round(box[3] * height), top + 1)];
 }

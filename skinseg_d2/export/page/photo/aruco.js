@@ -16,10 +16,10 @@ export const SQUARE = [
 ];
 const { cells } = markers.RULES;
 // A pixel is ink if it is this much darker than the mean of the square of this radius around it.
-const DARKER = 7,
-  RADIUS = 11;
-const MIN_SIDE = 2 * cells,
-  MIN_CONTRAST = 20;
+const DARKER = 7;
+const RADIUS = 11;
+const MIN_SIDE = 2 * cells;
+const MIN_CONTRAST = 20;
 // Blur spoils the rims of the cells, so only their middles are read.
 const MIDDLE = [
   [0, 0],
@@ -47,13 +47,13 @@ const PATTERNS = new Set(
 
 /** @param {Plane} grey @param {Point} point */
 export function greyAt({ data, width, height }, point) {
-  const x = clip(point[0], 0, width - 1),
-    y = clip(point[1], 0, height - 1),
-    across = x % 1,
-    down = y % 1;
-  const at = Math.floor(y) * width + Math.floor(x),
-    right = Math.ceil(across),
-    below = at + Math.ceil(down) * width;
+  const x = clip(point[0], 0, width - 1);
+  const y = clip(point[1], 0, height - 1);
+  const across = x % 1;
+  const down = y % 1;
+  const at = Math.floor(y) * width + Math.floor(x);
+  const right = Math.ceil(across);
+  const below = at + Math.ceil(down) * width;
   return (
     (data[at] * (1 - across) + data[at + right] * across) * (1 - down) +
     (data[below] * (1 - across) + data[below + right] * across) * down
@@ -66,8 +66,8 @@ export function detect(grey) {
   return patches.flatMap(({ box: [x1, y1, x2, y2], area }, index) => {
     if (Math.min(x2 - x1, y2 - y1) < MIN_SIDE || area < (MIN_SIDE * MIN_SIDE) / 2) return [];
     const rim = range(y2 - y1).flatMap((down) => {
-      const y = y1 + down,
-        row = numbers.subarray(y * grey.width + x1, y * grey.width + x2);
+      const y = y1 + down;
+      const row = numbers.subarray(y * grey.width + x1, y * grey.width + x2);
       return [
         [x1 + row.indexOf(index + 1) - 0.5, y],
         [x1 + row.lastIndexOf(index + 1) + 0.5, y],
@@ -82,10 +82,10 @@ export function detect(grey) {
 
 /** @param {Plane} grey */
 function ink(grey) {
-  const { data, width, height } = grey,
-    dark = blank(grey),
-    columns = new Int32Array(width),
-    count = (2 * RADIUS + 1) ** 2;
+  const { data, width, height } = grey;
+  const dark = blank(grey);
+  const columns = new Int32Array(width);
+  const count = (2 * RADIUS + 1) ** 2;
   /** @param {number} y @param {number} sign */
   const addRow = (y, sign) => {
     for (let x = 0, at = clip(y, 0, height - 1) * width; x < width; x++) columns[x] += sign * data[at + x];
@@ -111,11 +111,11 @@ function cornersOf(rim) {
   const beside = (a, b) => [-1, 1].map((side) => best(rim, (point) => side * turn(a, b, point)));
   const far = best(rim, (point) => distance(point, rim[0]));
   const [b, d] = beside(
-      far,
-      best(rim, (point) => distance(point, far)),
-    ),
-    [c, a] = beside(b, d),
-    corners = [a, b, c, d];
+    far,
+    best(rim, (point) => distance(point, far)),
+  );
+  const [c, a] = beside(b, d);
+  const corners = [a, b, c, d];
   const isSquarish = corners.every(
     (corner, at) => turn(corner, corners[(at + 1) % 4], corners[(at + 2) % 4]) > (MIN_SIDE * MIN_SIDE) / 2,
   );
@@ -125,15 +125,15 @@ function cornersOf(rim) {
 /** @param {Plane} grey @param {Homography} marker */
 function showsPattern(grey, marker) {
   const values = range(cells * cells).map((at) => {
-    const x = (at % cells) + 0.5,
-      y = Math.floor(at / cells) + 0.5;
+    const x = (at % cells) + 0.5;
+    const y = Math.floor(at / cells) + 0.5;
     return (
       sum(MIDDLE.map(([dx, dy]) => greyAt(grey, project(marker, [(x + dx) / cells - 0.5, (y + dy) / cells - 0.5])))) /
       MIDDLE.length
     );
   });
-  const black = Math.min(...values),
-    white = Math.max(...values);
+  const black = Math.min(...values);
+  const white = Math.max(...values);
   return (
     white - black >= MIN_CONTRAST && PATTERNS.has(values.map((value) => Number(value > (black + white) / 2)).join(""))
   );

@@ -41,8 +41,8 @@ export function leastSquares(equations) {
   const count = equations[0].length - 1;
   const rows = range(count).map((i) => range(count + 1).map((j) => sum(equations.map((row) => row[i] * row[j]))));
   for (let column = 0; column < count; column++) {
-    const index = best(range(count).slice(column), (at) => Math.abs(rows[at][column])),
-      pivot = rows[index];
+    const index = best(range(count).slice(column), (at) => Math.abs(rows[at][column]));
+    const pivot = rows[index];
     rows[index] = rows[column];
     rows[column] = pivot;
     for (const row of rows) {
@@ -57,8 +57,8 @@ export function leastSquares(equations) {
 export function perspective(from, to) {
   const [left, top] = to[0];
   const equations = from.flatMap(([x, y], at) => {
-    const u = to[at][0] - left,
-      v = to[at][1] - top;
+    const u = to[at][0] - left;
+    const v = to[at][1] - top;
     return [
       [x, y, 1, 0, 0, 0, -u * x, -u * y, u],
       [0, 0, 0, x, y, 1, -v * x, -v * y, v],

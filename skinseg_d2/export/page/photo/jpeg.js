@@ -1,13 +1,13 @@
 // A JPEG loses its tags here, and keeps its pixels bit for bit.
 import { Problem } from "../problem.js";
 
-const START = 0xd8,
-  END = 0xd9,
-  SCAN = 0xda,
-  FIRST_TAG = 0xe0,
-  EXIF = 0xe1,
-  PROFILE = 0xe2,
-  ADOBE = 0xee;
+const START = 0xd8;
+const END = 0xd9;
+const SCAN = 0xda;
+const FIRST_TAG = 0xe0;
+const EXIF = 0xe1;
+const PROFILE = 0xe2;
+const ADOBE = 0xee;
 const ORIENTATION = 0x112;
 
 /** @param {Uint8Array} bytes */
@@ -19,9 +19,9 @@ export function withoutTags(bytes) {
   const kept = [];
   let orientation = 0;
   for (let at = nextMarker(bytes, 2); bytes[at + 1] !== END;) {
-    const marker = bytes[at + 1],
-      end = at + 2 + 256 * bytes[at + 2] + bytes[at + 3],
-      next = nextMarker(bytes, end);
+    const marker = bytes[at + 1];
+    const end = at + 2 + 256 * bytes[at + 2] + bytes[at + 3];
+    const next = nextMarker(bytes, end);
     const name = String.fromCharCode(...bytes.subarray(at + 4, at + 8));
     if (marker === EXIF && name === "Exif") orientation ||= orientationIn(bytes.slice(at + 10, end));
     if (marker < FIRST_TAG || marker === ADOBE || (marker === PROFILE && name === "ICC_")) {
@@ -73,8 +73,8 @@ function nextMarker(bytes, from) {
 
 /** @param {Uint8Array} tiff */
 function orientationIn(tiff) {
-  const view = new DataView(tiff.buffer),
-    little = tiff[0] === 0x49;
+  const view = new DataView(tiff.buffer);
+  const little = tiff[0] === 0x49;
   try {
     const table = view.getUint32(4, little);
     for (let entry = 0; entry < view.getUint16(table, little); entry++) {

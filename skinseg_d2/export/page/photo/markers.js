@@ -27,8 +27,8 @@ export function findMarker(photo) {
   if (!markers.length) return null;
   const margin = 1 + (2 * RULES.margin_cells) / RULES.cells;
   const cards = markers.map((marker) => SQUARE.map(([x, y]) => project(marker, [x * margin, y * margin])));
-  const toPhoto = best(markers, (marker) => sides(marker)[1]),
-    [longest, shortest] = sides(toPhoto);
+  const toPhoto = best(markers, (marker) => sides(marker)[1]);
+  const [longest, shortest] = sides(toPhoto);
   const disagree = markers.some((other) => {
     const [a, b, c, d] = SQUARE.map((corner) => project(times(inverse(toPhoto), other), corner));
     return Math.abs(Math.abs(turn(a, b, c) + turn(a, c, d)) / 2 - 1) > RULES.max_disagreement;
@@ -46,11 +46,11 @@ export function findMarker(photo) {
 
 /** Large markers are sharp in a small copy, and the rest are sought in one twice its size. @param {Photo} photo */
 function search(photo) {
-  const finest = photo.level(0),
-    coarsest = Math.max(Math.ceil(Math.log2(longSide(finest) / rules.SEARCHED_SIDE)), 0);
+  const finest = photo.level(0);
+  const coarsest = Math.max(Math.ceil(Math.log2(longSide(finest) / rules.SEARCHED_SIDE)), 0);
   for (const halvings of new Set([coarsest, Math.max(coarsest - 1, 0)])) {
-    const small = toGrey(photo.level(halvings)),
-      found = detect(small);
+    const small = toGrey(photo.level(halvings));
+    const found = detect(small);
     if (!found.length) continue;
     const grey = halvings ? toGrey(finest) : small;
     const markers = found.map((marker) =>
@@ -64,8 +64,8 @@ function search(photo) {
 /** These are the pixels along a side, in its most and least stretched directions. @param {Homography} m */
 function sides(m) {
   const [a, b, c, d] = [m[0] - m[2] * m[6], m[1] - m[2] * m[7], m[3] - m[5] * m[6], m[4] - m[5] * m[7]];
-  const even = Math.hypot(a + d, b - c) / 2,
-    odd = Math.hypot(a - d, b + c) / 2;
+  const even = Math.hypot(a + d, b - c) / 2;
+  const odd = Math.hypot(a - d, b + c) / 2;
   return [even + odd, Math.abs(even - odd)];
 }
 
@@ -90,10 +90,10 @@ function refine(grey, marker) {
 /** Each upright edge has its x and y in the unit square, its facing and its offset from x.
  * @param {(x: number, y: number) => number} sample */
 function edges(sample) {
-  const cells = RULES.cells + 2,
-    half = SAMPLES >> 1,
-    quarter = SAMPLES >> 2,
-    clear = range(SAMPLES).slice(quarter, -quarter);
+  const cells = RULES.cells + 2;
+  const half = SAMPLES >> 1;
+  const quarter = SAMPLES >> 2;
+  const clear = range(SAMPLES).slice(quarter, -quarter);
   /** @param {number} at */
   const place = (at) => (at + 0.5 - (cells * SAMPLES) / 2) / (RULES.cells * SAMPLES);
   const rows = range(cells - 2).map((row) =>
@@ -108,8 +108,8 @@ function edges(sample) {
     return range(cells - 1)
       .filter((column) => white[column] !== white[column + 1])
       .map((column) => {
-        const facing = white[column] ? -1 : 1,
-          start = column * SAMPLES + half;
+        const facing = white[column] ? -1 : 1;
+        const start = column * SAMPLES + half;
         const slopes = range(SAMPLES - 1).map(
           (at) => Math.max((profile[start + at + 1] - profile[start + at]) * facing, 1e-6) ** 2,
         );

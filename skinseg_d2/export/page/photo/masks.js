@@ -16,10 +16,10 @@ export const enclose = (boxes) =>
 
 /** The box holds every pixel that is not 0, and is empty if there is none. @param {Plane} plane @returns {Box} */
 export function bounds({ data, width, height }) {
-  let x1 = width,
-    y1 = height,
-    x2 = 0,
-    y2 = 0;
+  let x1 = width;
+  let y1 = height;
+  let x2 = 0;
+  let y2 = 0;
   for (let y = 0, at = 0; y < height; y++) {
     for (let x = 0; x < width; x++) {
       if (!data[at++]) continue;
@@ -34,17 +34,17 @@ export function bounds({ data, width, height }) {
 
 /** A plane of 0 and 1 is cut to its set pixels. @param {Plane} plane @returns {BoxMask} */
 export function tight(plane, left = 0, top = 0) {
-  const box = bounds(plane),
-    part = box[2] ? crop(plane, box) : blank({ width: 0, height: 0 });
+  const box = bounds(plane);
+  const part = box[2] ? crop(plane, box) : blank({ width: 0, height: 0 });
   return { ...part, left: left + box[0], top: top + box[1], area: sum(part.data) };
 }
 
 /** The part inside `box` is given in the box's own coordinates. @param {BoxMask} mask @param {Box} box */
 export function within(mask, [x1, y1, x2, y2]) {
-  const left = Math.max(x1 - mask.left, 0),
-    right = Math.min(x2 - mask.left, mask.width);
-  const top = Math.max(y1 - mask.top, 0),
-    bottom = Math.min(y2 - mask.top, mask.height);
+  const left = Math.max(x1 - mask.left, 0);
+  const right = Math.min(x2 - mask.left, mask.width);
+  const top = Math.max(y1 - mask.top, 0);
+  const bottom = Math.min(y2 - mask.top, mask.height);
   if (left >= right || top >= bottom) return tight(blank({ width: 0, height: 0 }));
   return tight(crop(mask, [left, top, right, bottom]), mask.left + left - x1, mask.top + top - y1);
 }
@@ -56,6 +56,21 @@ export function eachPixel(mask, width, visit) {
     for (let x = 0, at = (mask.top + y) * width + mask.left; x < mask.width; x++, at++)
       if (mask.data[from++]) visit(at);
   }
+}
+
+/** Each set pixel grows to a square of this side. @param {Plane} mask @param {number} side */
+export function dilated(mask, side) {
+  const { width, height } = mask;
+  const grown = blank(mask);
+  const after = side >> 1;
+  const before = side - 1 - after;
+  eachPixel({ ...mask, left: 0, top: 0 }, width, (at) => {
+    const [x, y] = [at % width, Math.floor(at / width)];
+    for (let row = Math.max(y - before, 0); row <= Math.min(y + after, height - 1); row++) {
+      grown.data.fill(1, row * width + Math.max(x - before, 0), row * width + Math.min(x + after + 1, width));
+    }
+  });
+  return grown;
 }
 
 /** The pairs are one to one and overlap by at least `minIou`, the best first.
@@ -70,8 +85,8 @@ export function matchMasks(first, second, minIou) {
     }),
   );
   /** @type {Map<number, number>} */
-  const pairs = new Map(),
-    taken = new Set();
+  const pairs = new Map();
+  const taken = new Set();
   for (const { i, j } of candidates.sort((a, b) => b.iou - a.iou)) {
     if (pairs.has(i) || taken.has(j)) continue;
     pairs.set(i, j);
@@ -88,16 +103,16 @@ export function connected({ data, width, height }) {
   const patches = [];
   for (let first = 0; first < data.length; first++) {
     if (!data[first] || numbers[first]) continue;
-    const box = [width, height, 0, 0],
-      number = patches.length + 1,
-      waiting = [first];
+    const box = [width, height, 0, 0];
+    const number = patches.length + 1;
+    const waiting = [first];
     let area = 0;
     for (let at; (at = waiting.pop()) !== undefined;) {
       if (numbers[at]) continue;
-      const y = Math.floor(at / width),
-        row = y * width;
-      let left = at - row,
-        right = left + 1;
+      const y = Math.floor(at / width);
+      const row = y * width;
+      let left = at - row;
+      let right = left + 1;
       while (left > 0 && data[row + left - 1]) left--;
       while (right < width && data[row + right]) right++;
       numbers.fill(number, row + left, row + right);
@@ -108,8 +123,8 @@ export function connected({ data, width, height }) {
       box[3] = Math.max(box[3], y + 1);
       for (let next = row - width; next <= row + width; next += 2 * width) {
         if (next < 0 || next >= data.length) continue;
-        const start = next + Math.max(left - 1, 0),
-          end = next + Math.min(right + 1, width);
+        const start = next + Math.max(left - 1, 0);
+        const end = next + Math.min(right + 1, width);
         for (let near = start; near < end; near++) {
           if (data[near] && !numbers[near] && (near === start || !data[near - 1])) waiting.push(near);
         }
@@ -144,8 +159,8 @@ const STEPS = [
 /** Each 0 in `owners` becomes the nearest other value, and the result holds how far that was.
  * @param {Int32Array} owners @param {number} width */
 export function spread(owners, width) {
-  const height = owners.length / width,
-    unit = 2 ** 16;
+  const height = owners.length / width;
+  const unit = 2 ** 16;
   const distances = Float64Array.from(owners, (owner) => (owner ? 0 : Infinity));
   for (const way of [1, -1]) {
     const [xs, ys] = [0, 1].map((axis) => STEPS.map((step) => way * step[axis]));
@@ -153,12 +168,12 @@ export function spread(owners, width) {
     for (let count = 0; count < owners.length; count++) {
       const at = way > 0 ? count : owners.length - 1 - count;
       if (!distances[at]) continue;
-      const y = Math.floor(at / width),
-        x = at - y * width;
+      const y = Math.floor(at / width);
+      const x = at - y * width;
       for (let step = 0; step < lengths.length; step++) {
-        const column = x + xs[step],
-          row = y + ys[step],
-          near = row * width + column;
+        const column = x + xs[step];
+        const row = y + ys[step];
+        const near = row * width + column;
         if (
           column < 0 ||
           column >= width ||

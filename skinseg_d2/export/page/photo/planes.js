@@ -85,34 +85,34 @@ function taps(count, length, start, step) {
 /** The `box` of the plane, which may cut through pixels, is resized bilinearly.
  * @param {Plane} plane @param {Size} size @param {Box} [box] */
 export function bilinear(plane, size, box = [0, 0, plane.width, plane.height]) {
-  const channels = channelsOf(plane),
-    source = plane.data,
-    length = size.width * channels;
+  const channels = channelsOf(plane);
+  const source = plane.data;
+  const length = size.width * channels;
   const columns = taps(size.width, plane.width, box[0], (box[2] - box[0]) / size.width);
   const rows = taps(size.height, plane.height, box[1], (box[3] - box[1]) / size.height);
   /** @param {number} y @param {Int32Array} row */
   const stretch = (y, row) => {
-    const start = y * plane.width,
-      { first, second, weight } = columns;
+    const start = y * plane.width;
+    const { first, second, weight } = columns;
     for (let x = 0, to = 0; x < size.width; x++) {
-      const a = (start + first[x]) * channels,
-        b = (start + second[x]) * channels,
-        share = weight[x];
+      const a = (start + first[x]) * channels;
+      const b = (start + second[x]) * channels;
+      const share = weight[x];
       for (let c = 0; c < channels; c++)
         row[to++] = (source[a + c] * (WEIGHT_STEPS - share) + source[b + c] * share) >> 4;
     }
   };
-  const result = blank(size, channels),
-    data = result.data;
-  const upper = new Int32Array(length),
-    lower = new Int32Array(length);
+  const result = blank(size, channels);
+  const data = result.data;
+  const upper = new Int32Array(length);
+  const lower = new Int32Array(length);
   for (let y = 0, to = 0; y < size.height; y++) {
     if (y === 0 || rows.first[y] !== rows.first[y - 1]) {
       stretch(rows.first[y], upper);
       stretch(rows.second[y], lower);
     }
-    const share = rows.weight[y],
-      rest = WEIGHT_STEPS - share;
+    const share = rows.weight[y];
+    const rest = WEIGHT_STEPS - share;
     for (let at = 0; at < length; at++)
       data[to++] = (((upper[at] * rest) >> 16) + ((lower[at] * share) >> 16) + 2) >> 2;
   }
@@ -122,8 +122,8 @@ export function bilinear(plane, size, box = [0, 0, plane.width, plane.height]) {
 /** The photo is halved while that fits, so that it does not alias. @param {Plane} pixels @param {Size} size */
 export function resize(pixels, size) {
   while (!sameSize(pixels, size)) {
-    const width = Math.max(size.width, (pixels.width + 1) >> 1),
-      height = Math.max(size.height, (pixels.height + 1) >> 1);
+    const width = Math.max(size.width, (pixels.width + 1) >> 1);
+    const height = Math.max(size.height, (pixels.height + 1) >> 1);
     pixels = bilinear(pixels, { width, height });
   }
   return pixels;
@@ -137,22 +137,22 @@ export const nearestPlaces = (count, length) =>
 export function shrink(grey, side) {
   const size = fitted(grey, side);
   if (sameSize(size, grey)) return grey;
-  const result = blank(size),
-    row = new Float32Array(grey.width);
-  const stepX = grey.width / size.width,
-    stepY = grey.height / size.height;
+  const result = blank(size);
+  const row = new Float32Array(grey.width);
+  const stepX = grey.width / size.width;
+  const stepY = grey.height / size.height;
   for (let y = 0; y < size.height; y++) {
     row.fill(0);
-    const top = y * stepY,
-      bottom = Math.min(top + stepY, grey.height);
+    const top = y * stepY;
+    const bottom = Math.min(top + stepY, grey.height);
     for (let from = Math.floor(top); from < bottom; from++) {
-      const share = Math.min(from + 1, bottom) - Math.max(from, top),
-        start = from * grey.width;
+      const share = Math.min(from + 1, bottom) - Math.max(from, top);
+      const start = from * grey.width;
       for (let x = 0; x < row.length; x++) row[x] += grey.data[start + x] * share;
     }
     for (let x = 0; x < size.width; x++) {
-      const left = x * stepX,
-        right = Math.min(left + stepX, grey.width);
+      const left = x * stepX;
+      const right = Math.min(left + stepX, grey.width);
       let total = 0;
       for (let from = Math.floor(left); from < right; from++)
         total += row[from] * (Math.min(from + 1, right) - Math.max(from, left));
@@ -164,9 +164,9 @@ export function shrink(grey, side) {
 
 /** @param {Plane} pixels */
 export function toGrey(pixels) {
-  const grey = blank(pixels),
-    from = pixels.data,
-    to = grey.data;
+  const grey = blank(pixels);
+  const from = pixels.data;
+  const to = grey.data;
   for (let at = 0; at < to.length; at++)
     to[at] = (9798 * from[4 * at] + 19235 * from[4 * at + 1] + 3735 * from[4 * at + 2] + 16384) >> 15;
   return grey;

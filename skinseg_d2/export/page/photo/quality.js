@@ -14,15 +14,15 @@ function gaussian(length, sigma) {
 /** The rows are filtered, mirrored at their ends, and come out as columns.
  * @param {ArrayLike<number>} values @param {number} width @param {number[]} kernel */
 function filterRows(values, width, kernel) {
-  const height = values.length / width,
-    period = Math.max(2 * width - 2, 1),
-    weights = Float64Array.from(kernel);
+  const height = values.length / width;
+  const period = Math.max(2 * width - 2, 1);
+  const weights = Float64Array.from(kernel);
   const sources = Int32Array.from({ length: width + kernel.length - 1 }, (_, at) => {
     const place = Math.abs(at - (kernel.length >> 1)) % period;
     return Math.min(place, period - place);
   });
-  const result = new Float32Array(values.length),
-    row = new Float64Array(sources.length);
+  const result = new Float32Array(values.length);
+  const row = new Float64Array(sources.length);
   for (let y = 0; y < height; y++) {
     for (let x = 0; x < row.length; x++) row[x] = values[y * width + sources[x]];
     for (let x = 0; x < width; x++) {
@@ -43,9 +43,9 @@ const strength = (slopes) => Math.sqrt(sum(slopes.map((slope) => slope * slope *
 
 /** @param {Plane} grey */
 export function sharpness(grey) {
-  const denoised = filter(new Float32Array(grey.data), grey, gaussian(7, 1)),
-    difference = [-1, 0, 1],
-    smoothing = [1, 2, 1];
+  const denoised = filter(new Float32Array(grey.data), grey, gaussian(7, 1));
+  const difference = [-1, 0, 1];
+  const smoothing = [1, 2, 1];
   const shares = [filter(denoised, grey, difference, smoothing), filter(denoised, grey, smoothing, difference)].map(
     (slopes) => {
       const before = strength(slopes);
@@ -60,8 +60,8 @@ function colourfulness({ data, width, height }) {
   const spans = [];
   for (let y = 0; y < height; y += Math.max(height >> 6, 1)) {
     for (let x = 0; x < width; x += Math.max(width >> 6, 1)) {
-      const at = 4 * (y * width + x),
-        colour = [data[at], data[at + 1], data[at + 2]];
+      const at = 4 * (y * width + x);
+      const colour = [data[at], data[at + 1], data[at + 2]];
       spans.push(Math.max(...colour) - Math.min(...colour));
     }
   }
@@ -70,8 +70,8 @@ function colourfulness({ data, width, height }) {
 
 /** The faults are keys of `REASONS`. @param {Plane} pixels @param {Plane} labels */
 export function photoFaults(pixels, labels) {
-  const grey = shrink(toGrey(pixels), quality.JUDGED_SIDE),
-    { width, height } = grey;
+  const grey = shrink(toGrey(pixels), quality.JUDGED_SIDE);
+  const { width, height } = grey;
   let subject = grey.data.filter((_, at) => {
     const row = Math.floor((Math.floor(at / width) * labels.height) / height);
     return labels.data[row * labels.width + Math.floor(((at % width) * labels.width) / width)];

@@ -42,20 +42,20 @@ export class Photo {
 /** @param {Plane} pixels */
 function halved({ data, width, height }) {
   const half = blank({ width: (width + 1) >> 1, height: (height + 1) >> 1 }, 4);
-  const from = new Int32Array(data.buffer),
-    to = new Int32Array(half.data.buffer),
-    lanes = 0x00ff00ff;
+  const from = new Int32Array(data.buffer);
+  const to = new Int32Array(half.data.buffer);
+  const lanes = 0x00ff00ff;
   for (let y = 0, at = 0; y < height; y += 2) {
-    const upper = y * width,
-      lower = Math.min(y + 1, height - 1) * width;
+    const upper = y * width;
+    const lower = Math.min(y + 1, height - 1) * width;
     for (let x = 0; x < width; x += 2) {
       // Two channels are added at once, and halves go up and down in turn, so that the colours do not drift.
-      const next = Math.min(x + 1, width - 1),
-        bias = x & 2 ? 0x20002 : 0x10001;
-      const a = from[upper + x],
-        b = from[upper + next],
-        c = from[lower + x],
-        d = from[lower + next];
+      const next = Math.min(x + 1, width - 1);
+      const bias = x & 2 ? 0x20002 : 0x10001;
+      const a = from[upper + x];
+      const b = from[upper + next];
+      const c = from[lower + x];
+      const d = from[lower + next];
       const even = (a & lanes) + (b & lanes) + (c & lanes) + (d & lanes) + bias;
       const odd = ((a >> 8) & lanes) + ((b >> 8) & lanes) + ((c >> 8) & lanes) + ((d >> 8) & lanes) + bias;
       to[at++] = ((even >> 2) & lanes) | (((odd >> 2) & lanes) << 8);
@@ -88,9 +88,9 @@ async function decode(file) {
   });
   const size = { width: bitmap.width, height: bitmap.height };
   const factor = 2 ** Math.max(Math.ceil(Math.log2(areaOf(size) / MAX_CANVAS_PIXELS) / 2), 0);
-  const width = Math.ceil(size.width / factor),
-    height = Math.ceil(size.height / factor),
-    context = canvasOf({ width, height });
+  const width = Math.ceil(size.width / factor);
+  const height = Math.ceil(size.height / factor);
+  const context = canvasOf({ width, height });
   context.imageSmoothingQuality = "medium";
   context.drawImage(bitmap, 0, 0, width, height);
   bitmap.close();
@@ -104,12 +104,12 @@ async function decode(file) {
 export async function readPhoto(original, needed) {
   const bytes = new Uint8Array(await original.arrayBuffer());
   if (isJpeg(bytes)) {
-    const file = withoutTags(bytes),
-      { finest, size } = await decode(file);
+    const file = withoutTags(bytes);
+    const { finest, size } = await decode(file);
     return { file, photo: new Photo(finest, size, true, needed(size)) };
   }
-  const { finest } = await decode(original),
-    size = { width: finest.width, height: finest.height };
+  const { finest } = await decode(original);
+  const size = { width: finest.width, height: finest.height };
   for (let alpha = 3; alpha < finest.data.length; alpha += 4) finest.data[alpha] = 255;
   const file = await encode(finest, {
     type: original.type === "image/png" ? original.type : "image/jpeg",

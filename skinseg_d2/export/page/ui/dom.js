@@ -12,7 +12,7 @@ export const control = (id) => /** @type {HTMLInputElement} */ (byId(id));
 export const fill = (parent, ...children) => parent.replaceChildren(...children.flatMap((child) => child || []));
 
 /** @template {keyof HTMLElementTagNameMap} Tag
- * @param {Tag} tag @param {Partial<HTMLElementTagNameMap[Tag]>} properties @param {...Child} children */
+ * @param {Tag} tag @param {Partial<Omit<HTMLElementTagNameMap[Tag], "autocomplete">>} properties @param {...Child} children */
 export function make(tag, properties = {}, ...children) {
   const element = Object.assign(document.createElement(tag), properties);
   if (tag === "input") element.setAttribute("autocomplete", "off"); // The browser must not remember patients.
@@ -48,8 +48,8 @@ export function tell(text, isNews = false) {
 /** The result is whether the person agreed. The dialog stays open while `check` names a problem.
  * @param {string} title @param {string} agree @param {Child[]} content @returns {Promise<boolean>} */
 export function ask(title, agree, content, { check = () => String(), isDangerous = false } = {}) {
-  const dialog = /** @type {HTMLDialogElement} */ (byId("dialog")),
-    problem = make("p", { className: "flag failed", role: "alert" });
+  const dialog = /** @type {HTMLDialogElement} */ (byId("dialog"));
+  const problem = make("p", { className: "flag failed", role: "alert" });
   const buttons = [
     make("button", { className: isDangerous ? "danger" : "primary" }, agree),
     make("button", { type: "button", autofocus: isDangerous, onclick: () => dialog.close("") }, "Cancel"),

@@ -43,8 +43,8 @@ const TOOLS = [
 
 const viewer = new Viewer();
 const buttons = TOOLS.map((own) => make("button", { onclick: () => choose(own) }, icon(own.icon), own.name));
-let tool = TOOLS[0],
-  entryId = "";
+let tool = TOOLS[0];
+let entryId = "";
 /** @type {Stroke | null} */
 let stroke = null;
 /** @type {Step[]} */
@@ -121,8 +121,8 @@ function removeLesion(point) {
 
 /** @param {Point} point */
 async function placeRuler(point) {
-  const { id, outlines, size } = current(),
-    toPhoto = enlarging(size.width / outlines.width, size.height / outlines.height);
+  const { id, outlines, size } = current();
+  const toPhoto = enlarging(size.width / outlines.width, size.height / outlines.height);
   if (!firstEnd) {
     firstEnd = point;
     byId("tool-hint").textContent = "Now tap the second mark.";

@@ -14,8 +14,8 @@ import { clip } from "../photo/numbers.js";
 
 // A finger that moved less than this has tapped.
 const TAP_SLACK = 8;
-const KEY_STEP = 8,
-  KEY_PAN = 60;
+const KEY_STEP = 8;
+const KEY_PAN = 60;
 /** @type {Record<string, Point>} */
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 
@@ -24,8 +24,8 @@ export function listen(viewer, hand) {
   const { stage } = viewer;
   /** @type {Map<number, Point>} */
   const pointers = new Map();
-  let isDrawing = false,
-    travel = 0;
+  let isDrawing = false;
+  let travel = 0;
 
   /** @param {MouseEvent} event */
   const pointOf = (event) => {
@@ -51,8 +51,8 @@ export function listen(viewer, hand) {
     isDrawing = isFirst && hand.begin(viewer.toPhoto(pointOf(event)));
   };
   stage.onpointermove = (event) => {
-    const point = pointOf(event),
-      before = pointers.get(event.pointerId);
+    const point = pointOf(event);
+    const before = pointers.get(event.pointerId);
     showCursor(pointers.size > 1 ? null : point);
     if (!before) return;
     const other = [...pointers].find(([id]) => id !== event.pointerId)?.[1];
@@ -80,8 +80,8 @@ export function listen(viewer, hand) {
   };
 
   stage.onkeydown = (event) => {
-    const way = ARROWS[event.key],
-      from = viewer.cursor?.at ?? viewer.size.map((length) => length / 2);
+    const way = ARROWS[event.key];
+    const from = viewer.cursor?.at ?? viewer.size.map((length) => length / 2);
     if (event.ctrlKey || event.metaKey || event.altKey || !(way || event.key === "Enter" || event.key === " ")) return;
     event.preventDefault();
     if (!way) {
@@ -92,8 +92,8 @@ export function listen(viewer, hand) {
     }
     if (!hand.radius()) return viewer.moveBy(way.map((step) => -step * KEY_PAN));
     if (event.shiftKey) isDrawing ||= hand.begin(viewer.toPhoto(from));
-    const wanted = from.map((place, axis) => place + way[axis] * KEY_STEP),
-      to = wanted.map((place, axis) => clip(place, 0, viewer.size[axis]));
+    const wanted = from.map((place, axis) => place + way[axis] * KEY_STEP);
+    const to = wanted.map((place, axis) => clip(place, 0, viewer.size[axis]));
     viewer.moveBy(to.map((place, axis) => place - wanted[axis]));
     if (isDrawing) hand.extend(viewer.toPhoto(to));
     showCursor(to);

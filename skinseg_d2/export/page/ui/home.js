@@ -16,8 +16,8 @@ const DOWNLOAD_MS = 600_000;
 /** @type {import("./app.js").Screen} */
 export const home = {
   update() {
-    const { entries, visits } = store,
-      loose = entries.filter(({ visit }) => !visit).reverse();
+    const { entries, visits } = store;
+    const loose = entries.filter(({ visit }) => !visit).reverse();
     byId("loose").hidden = !loose.length;
     fill(byId("loose-photos"), ...loose.map(tile));
     const none = make(
@@ -27,8 +27,8 @@ export const home = {
     );
     fill(byId("visits"), !visits.length && none, ...visits.map((visit) => visitButton(visit, entries)));
     control("save").disabled = !entries.length && !visits.length;
-    const unreviewed = entries.filter(({ reviewed }) => !reviewed).length,
-      unfiled = entries.filter((entry) => !isFiled(entry)).length;
+    const unreviewed = entries.filter(({ reviewed }) => !reviewed).length;
+    const unfiled = entries.filter((entry) => !isFiled(entry)).length;
     byId("kept").textContent = [
       `This browser holds ${counted(entries.length, "photo")} and ${counted(visits.length, "visit")}. Save a zip to keep them or hand them on.`,
       unreviewed ? `Not yet reviewed: ${counted(unreviewed, "photo")}.` : "",
@@ -39,8 +39,8 @@ export const home = {
 
 /** @param {Visit} visit @param {Entry[]} entries */
 function visitButton(visit, entries) {
-  const own = entries.filter((entry) => entry.visit === visit.id),
-    { pasi } = scoreVisit(visit, own, card);
+  const own = entries.filter((entry) => entry.visit === visit.id);
+  const { pasi } = scoreVisit(visit, own, card);
   return make(
     "button",
     { className: "visit", onclick: () => go("visit", visit.id) },
@@ -70,9 +70,9 @@ async function saveZip() {
 /** @param {File} file */
 const openZip = (file) =>
   busyWith("Opening the zip…", `${file.name}:`, async () => {
-    const work = await inWorker("unpack", file, card),
-      added = await store.absorb(work),
-      known = work.photos.length - added;
+    const work = await inWorker("unpack", file, card);
+    const added = await store.absorb(work);
+    const known = work.photos.length - added;
     tell(
       `Added ${counted(added, "photo")}.${known ? ` Kept this device's own copy of ${counted(known, "photo")}.` : ""}`,
       true,
@@ -100,8 +100,8 @@ byId("clear").onclick = async () => {
 ondragover = (event) => event.preventDefault();
 ondrop = (event) => {
   event.preventDefault();
-  const files = [...(event.dataTransfer?.files ?? [])],
-    zips = files.filter(({ name }) => /\.zip$/i.test(name));
+  const files = [...(event.dataTransfer?.files ?? [])];
+  const zips = files.filter(({ name }) => /\.zip$/i.test(name));
   zips.forEach(openZip);
   addPhotos(files.filter((file) => !zips.includes(file)));
 };

@@ -10,8 +10,8 @@ import { counted, showBlob } from "./parts.js";
 /** @import { Waiting } from "../work/store.js" */
 
 async function loadModel() {
-  const pieces = document.getElementsByClassName("piece"),
-    expected = Number(byId("worker").dataset.pieces);
+  const pieces = document.getElementsByClassName("piece");
+  const expected = Number(byId("worker").dataset.pieces);
   const report = () => setBusy("model", "Loading the model…", pieces.length / (expected + 1));
   const watcher = new MutationObserver(report);
   report();
@@ -65,8 +65,8 @@ export function addPhotos(files, filing = UNFILED, replaces = "") {
 export async function measureWaiting() {
   if (isWorking) return;
   isWorking = true;
-  const start = JSON.stringify(place()),
-    next = () => [...store.all.waiting.values()].sort((a, b) => a.added - b.added)[0];
+  const start = JSON.stringify(place());
+  const next = () => [...store.all.waiting.values()].sort((a, b) => a.added - b.added)[0];
   const canMeasure = await ready.then(
     () => true,
     () => false,
@@ -112,8 +112,8 @@ async function measureOne({ id, file: original, name, added, filing, replaces },
     tell(`${name} is here already.`, true);
     return open(measured.id);
   }
-  const markerMm = store.all.settings.get("markerMm") ?? null,
-    filed = store.all.visits.has(filing.visit) ? filing : UNFILED;
+  const markerMm = store.all.settings.get("markerMm") ?? null;
+  const filed = store.all.visits.has(filing.visit) ? filing : UNFILED;
   const entry = { ...measured, ...filed, name, added, markerMm, ruler: null, edited: false, reviewed: false };
   if (replaces) store.write(["entries", replaces, null], ["files", replaces, null]);
   store.write(["entries", entry.id, store.withoutClash(entry)], ["files", entry.id, file], ["waiting", id, null]);

@@ -86,8 +86,8 @@ export async function askVisit(old) {
     make("label", {}, "Name of the visit, if it has one", name),
   ];
   if (!(await ask(old ? "Edit the visit" : "New visit", "Save", fields, { check }))) return null;
-  const found = lookUp(),
-    kept = found.twin ?? old ?? { id: newId(), regions: {} };
+  const found = lookUp();
+  const kept = found.twin ?? old ?? { id: newId(), regions: {} };
   const visit = { ...kept, patient: found.patient, date: date.value, name: found.twin?.name || tidy(name.value) };
   store.write(["visits", visit.id, visit]);
   return visit;

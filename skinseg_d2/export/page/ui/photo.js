@@ -32,8 +32,8 @@ export const photo = {
     editor.open(id);
   },
   update() {
-    const entry = current(),
-      area = areaCm2(entry, card);
+    const entry = current();
+    const area = areaCm2(entry, card);
     byId("photo-name").textContent = entry.name;
     control("previous").disabled = !neighbour(-1);
     control("next").disabled = !neighbour(1);
@@ -75,8 +75,8 @@ function doubts({ id, reasons, visit, region, covers, site }) {
 
 /** @param {Entry} entry @param {ReturnType<typeof areaCm2>} area */
 function figures(entry, area) {
-  const { count, hasSpecks } = figuresOf(entry.outlines, card),
-    shown = [[String(count), count === 1 ? "lesion" : "lesions"]];
+  const { count, hasSpecks } = figuresOf(entry.outlines, card);
+  const shown = [[String(count), count === 1 ? "lesion" : "lesions"]];
   if (marksSkin(card)) shown.unshift([shareText(entry), "of the visible skin"]);
   if (typeof area === "number")
     shown.push([
@@ -115,8 +115,8 @@ function showFiling() {
 
 /** What would count twice is left out, and the person is told why. @param {Partial<Filing>} change */
 function refile(change) {
-  const wanted = { ...current(), ...change },
-    problem = filingProblem(wanted, store.entries);
+  const wanted = { ...current(), ...change };
+  const problem = filingProblem(wanted, store.entries);
   store.update(entryId, store.withoutClash(wanted));
   if ("visit" in change || "region" in change) showFiling();
   byId("filing-problem").textContent = problem;

@@ -22,8 +22,8 @@ const packed = ([red, green, blue], opacity) => red | (green << 8) | (blue << 16
 const STYLES = [
   { fill: 0, line: 0, edge: 0 },
   ...card.class_names.map((_, index) => {
-    const isLesion = index < lesionClasses(card),
-      colour = isLesion ? draw.LESION_COLOURS[index % draw.LESION_COLOURS.length] : draw.SKIN_COLOUR;
+    const isLesion = index < lesionClasses(card);
+    const colour = isLesion ? draw.LESION_COLOURS[index % draw.LESION_COLOURS.length] : draw.SKIN_COLOUR;
     const fill = packed(colour, isLesion ? draw.LESION_FILL : draw.SKIN_FILL);
     // A dark edge keeps a bright line visible on pale skin.
     return { fill, line: packed(colour, isLesion ? 1 : SKIN_LINE), edge: isLesion ? packed([0, 0, 0], 0.6) : fill };
@@ -107,8 +107,8 @@ export class Viewer {
 
   #draw() {
     this.#frame = 0;
-    const [width, height] = this.size,
-      [left, top] = this.toStage([0, 0]);
+    const [width, height] = this.size;
+    const [left, top] = this.toStage([0, 0]);
     const density = Math.min(devicePixelRatio, Math.sqrt(MAX_DRAWN_PIXELS / (width * height)));
     this.#picture.style.transform = `translate(${left}px, ${top}px) scale(${this.scale})`;
     const canvas = Object.assign(this.#canvas, {
@@ -119,8 +119,8 @@ export class Viewer {
     if (this.#isStale) this.#trace(canvas.width, canvas.height, density);
     this.#isStale = false;
     if (!this.hidesOutlines) context.putImageData(this.#outlines, 0, 0);
-    const marks = new Path2D(),
-      ends = this.ruler.map((end) => this.toStage(end));
+    const marks = new Path2D();
+    const ends = this.ruler.map((end) => this.toStage(end));
     ends.forEach(([x, y]) => marks.lineTo(x, y));
     for (const {
       at: [x, y],
@@ -139,13 +139,13 @@ export class Viewer {
   #trace(width, height, density) {
     if (this.#outlines.width !== width || this.#outlines.height !== height)
       this.#outlines = new ImageData(width, height);
-    const line = Math.max(Math.round(1.3 * density), 1),
-      edge = line + 1,
-      lastLesion = lesionClasses(card),
-      { data } = this.cells;
-    const origin = this.toPhoto([0, 0]),
-      step = 1 / (density * this.scale),
-      colours = new Int32Array(this.#outlines.data.buffer);
+    const line = Math.max(Math.round(1.3 * density), 1);
+    const edge = line + 1;
+    const lastLesion = lesionClasses(card);
+    const { data } = this.cells;
+    const origin = this.toPhoto([0, 0]);
+    const step = 1 / (density * this.scale);
+    const colours = new Int32Array(this.#outlines.data.buffer);
     const [columns, rows] = [
       [width, this.cells.width],
       [height, this.cells.height],
@@ -155,8 +155,8 @@ export class Viewer {
         return place < length ? place : -1;
       }),
     );
-    const stride = width + 2 * edge,
-      seen = new Int32Array(stride * (height + 2 * edge));
+    const stride = width + 2 * edge;
+    const seen = new Int32Array(stride * (height + 2 * edge));
     rows.forEach((row, y) => {
       for (
         let x = 0, at = (y + edge) * stride + edge, start = row * this.cells.width;

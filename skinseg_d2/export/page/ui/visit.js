@@ -29,8 +29,8 @@ export const visit = {
     byId("others-title").textContent = marksSkin(card) ? "Single lesions and other photos" : "Photos";
   },
   update() {
-    const entries = ownEntries(),
-      score = scoreVisit(current(), entries, card);
+    const entries = ownEntries();
+    const score = scoreVisit(current(), entries, card);
     fill(byId("visit-title"), current().patient, make("small", {}, whenOf(current())));
     const lacking = score.regions.filter(({ lacks }) => lacks.length).map(({ name }) => name);
     const unreviewed = score.regions.flatMap(({ photos }) => photos).filter(({ reviewed }) => !reviewed).length;
@@ -113,9 +113,9 @@ function regionPanel(region) {
       ...grades[index],
     ),
   );
-  const summary = make("span", { className: "quiet" }),
-    lack = make("p", { className: "flag" }),
-    photos = make("div", { className: "tiles" });
+  const summary = make("span", { className: "quiet" });
+  const lack = make("p", { className: "flag" });
+  const photos = make("div", { className: "tiles" });
   const overruled = make("p", { className: "quiet" });
   const element = make(
     "section",

@@ -51,26 +51,26 @@ export class Stroke {
 
   /** @param {Point} point */
   moveTo(point) {
-    const { data, width, height } = this.cells,
-      { radius, brush } = this,
-      lastLesion = lesionClasses(this.card),
-      skin = healed(this.card);
-    const [x1, y1] = this.last,
-      [x2, y2] = point,
-      across = x2 - x1,
-      down = y2 - y1,
-      squared = across ** 2 + down ** 2 || 1;
-    const left = Math.max(Math.floor(Math.min(x1, x2) - radius), 0),
-      right = Math.min(Math.max(x1, x2) + radius, width);
+    const { data, width, height } = this.cells;
+    const { radius, brush } = this;
+    const lastLesion = lesionClasses(this.card);
+    const skin = healed(this.card);
+    const [x1, y1] = this.last;
+    const [x2, y2] = point;
+    const across = x2 - x1;
+    const down = y2 - y1;
+    const squared = across ** 2 + down ** 2 || 1;
+    const left = Math.max(Math.floor(Math.min(x1, x2) - radius), 0);
+    const right = Math.min(Math.max(x1, x2) + radius, width);
     for (
       let y = Math.max(Math.floor(Math.min(y1, y2) - radius), 0);
       y < Math.min(Math.max(y1, y2) + radius, height);
       y++
     ) {
       for (let x = left; x < right; x++) {
-        const dx = x + 0.5 - x1,
-          dy = y + 0.5 - y1,
-          along = clip((dx * across + dy * down) / squared, 0, 1);
+        const dx = x + 0.5 - x1;
+        const dy = y + 0.5 - y1;
+        const along = clip((dx * across + dy * down) / squared, 0, 1);
         if ((dx - along * across) ** 2 + (dy - along * down) ** 2 > radius * radius) continue;
         const cell = data[y * width + x];
         let next = 0;
@@ -89,10 +89,10 @@ export class Stroke {
   /** Paint joins the lesions of its class that it touches, and a lesion that is cut through becomes two. */
   finish() {
     if (!this.#hasChanged) return null;
-    const runs = cellRuns(this.cells),
-      touched = [...this.#touched];
-    const joined = new Set(touched.filter((cell) => labelOf(cell) === this.brush).map(lesionOf)),
-      cut = new Set(touched.map(lesionOf));
+    const runs = cellRuns(this.cells);
+    const touched = [...this.#touched];
+    const joined = new Set(touched.filter((cell) => labelOf(cell) === this.brush).map(lesionOf));
+    const cut = new Set(touched.map(lesionOf));
     for (const run of runs) if (joined.has(run.lesion)) run.lesion = PAINTED;
     let fresh = PAINTED;
     for (const piece of byLesion(runs.filter(({ lesion }) => cut.has(lesion))).flatMap(pieces)) {
@@ -107,8 +107,8 @@ export class Stroke {
 /** The result is null if no lesion lies within `reach` of the point.
  * @param {Outlines} outlines @param {Point} point @param {number} reach @param {Card} card */
 export function withoutLesionAt(outlines, [x, y], reach, card) {
-  const runs = runsOf(outlines),
-    lesions = lesionRuns(runs, card);
+  const runs = runsOf(outlines);
+  const lesions = lesionRuns(runs, card);
   /** @param {Run} run */
   const gap = (run) => Math.hypot(x - clip(x, run.x, run.x + run.length), y - clip(y, run.y, run.y + 1));
   const nearest = lesions.length ? best(lesions, (run) => -gap(run)) : null;
@@ -129,8 +129,8 @@ function settled(size, runs, card) {
 
 /** Markers are neither skin nor lesion, as in `Segmentation.scaled`. @param {Outlines} outlines @param {Point[][]} cards */
 export function withoutCards(outlines, cards) {
-  const cells = toCells(outlines),
-    { width, height } = cells;
+  const cells = toCells(outlines);
+  const { width, height } = cells;
   for (const corners of cards) {
     for (let y = 0; y < height; y++) {
       const crossings = corners.flatMap(([x1, y1], at) => {
@@ -142,8 +142,8 @@ export function withoutCards(outlines, cards) {
         .fill(0, Math.max(Math.min(...crossings), 0), Math.max(...crossings, -1) + 1);
     }
   }
-  const runs = cellRuns(cells),
-    before = new Map(byLesion(runsOf(outlines)).map((own) => [own[0].lesion, pixelsIn(own)]));
+  const runs = cellRuns(cells);
+  const before = new Map(byLesion(runsOf(outlines)).map((own) => [own[0].lesion, pixelsIn(own)]));
   for (const own of byLesion(runs)) {
     if (pixelsIn(own) < segmentation.MIN_BESIDE_MARKER * (before.get(own[0].lesion) ?? 0)) clear(own, 0);
   }

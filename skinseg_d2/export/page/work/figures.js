@@ -17,9 +17,9 @@ const known = new WeakMap();
 export function figuresOf(outlines, card) {
   let figures = known.get(outlines);
   if (!figures) {
-    const runs = runsOf(outlines),
-      lesions = lesionRuns(runs, card),
-      skin = pixelsIn(runs) / areaOf(outlines);
+    const runs = runsOf(outlines);
+    const lesions = lesionRuns(runs, card);
+    const skin = pixelsIn(runs) / areaOf(outlines);
     const share = marksSkin(card) && skin > segmentation.MIN_SKIN_SHARE ? pixelsIn(lesions) / pixelsIn(runs) : null;
     figures = { count: byLesion(lesions).length, hasSpecks: lesions.some(({ lesion }) => !lesion), share, skin };
     known.set(outlines, figures);
@@ -47,19 +47,19 @@ export const pixelsPerMm = ({ ends, mm }) => distance(ends[0], ends[1]) / mm;
  * @param {Pick<Entry, "outlines" | "size" | "marker" | "markerMm" | "ruler">} entry @param {Card} card
  * @returns {number | keyof typeof markers.NO_AREA | null} */
 export function areaCm2({ outlines, size, marker, markerMm, ruler }, card) {
-  const runs = lesionRuns(runsOf(outlines), card),
-    across = size.width / outlines.width,
-    down = size.height / outlines.height;
+  const runs = lesionRuns(runsOf(outlines), card);
+  const across = size.width / outlines.width;
+  const down = size.height / outlines.height;
   if (ruler) return (pixelsIn(runs) * across * down) / pixelsPerMm(ruler) ** 2 / 100;
   if (marker?.fault) return marker.fault;
   if (!marker || !markerMm) return null;
-  const toMarker = times(inverse(marker.toPhoto), enlarging(across, down)),
-    [perX, perY, atOrigin] = toMarker.slice(6);
-  let area = 0,
-    distances = 0;
+  const toMarker = times(inverse(marker.toPhoto), enlarging(across, down));
+  const [perX, perY, atOrigin] = toMarker.slice(6);
+  let area = 0;
+  let distances = 0;
   for (const { x, y, length } of runs) {
-    const near = perX * (x - 0.5) + perY * y + atOrigin,
-      far = near + perX * length;
+    const near = perX * (x - 0.5) + perY * y + atOrigin;
+    const far = near + perX * length;
     if (Math.min(near, far) <= 0) return "marker_far";
     area += (length * (near + far)) / (2 * near ** 2 * far ** 2);
     distances +=

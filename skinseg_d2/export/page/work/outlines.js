@@ -47,8 +47,8 @@ export const runsOf = ({ runs }) =>
 
 /** @param {Size} size @param {Run[]} runs @returns {Outlines} */
 export function fromRuns({ width, height }, runs) {
-  const kept = runs.filter(({ label }) => label),
-    packed = new Uint16Array(kept.length * FIELDS);
+  const kept = runs.filter(({ label }) => label);
+  const packed = new Uint16Array(kept.length * FIELDS);
   kept.forEach(({ y, x, length, label, lesion }, index) => packed.set([y, x, length, label, lesion], index * FIELDS));
   return { width, height, runs: packed };
 }
@@ -82,8 +82,8 @@ export function cellRuns({ data, width, height }) {
 /** Each lesion pixel of `labels` joins the lesion whose mask, in the `working` frame, lies there.
  * @param {Plane} labels @param {BoxMask[]} lesions @param {Size} working @param {Card} card */
 export function toOutlines(labels, lesions, working, card) {
-  const owners = new Uint16Array(areaOf(working)),
-    lastLesion = lesionClasses(card);
+  const owners = new Uint16Array(areaOf(working));
+  const lastLesion = lesionClasses(card);
   lesions.forEach((mask, index) => eachPixel(mask, working.width, (at) => void (owners[at] = index + 1)));
   /** @param {number} x @param {number} y */
   const ownerNear = (x, y) => {
@@ -96,9 +96,9 @@ export function toOutlines(labels, lesions, working, card) {
     }
     return 0;
   };
-  const columns = nearestPlaces(labels.width, working.width),
-    cells = new Int32Array(labels.width),
-    data = labels.data;
+  const columns = nearestPlaces(labels.width, working.width);
+  const cells = new Int32Array(labels.width);
+  const data = labels.data;
   /** @type {Run[]} */
   const runs = [];
   nearestPlaces(labels.height, working.height).forEach((row, y) => {

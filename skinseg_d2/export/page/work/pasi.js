@@ -16,8 +16,8 @@ const areaScore = (percent) => (percent ? 1 + pasi.BAND_EDGES.filter((edge) => e
 /** Each part is the percentage of the region, and the percentage of that which is affected.
  * @param {number[][]} parts @param {Record<string, number>} signs */
 export function scoreRegion(parts, signs) {
-  const seen = sum(parts.map(([covers]) => covers)),
-    whole = seen >= 100 - pasi.COVER_ROUNDING ? seen : 100;
+  const seen = sum(parts.map(([covers]) => covers));
+  const whole = seen >= 100 - pasi.COVER_ROUNDING ? seen : 100;
   const affected = sum(parts.map(([covers, percent]) => covers * percent)) / whole;
   const [low, high] = [affected, affected + whole - seen].map((percent) => Number(percent.toFixed(9)));
   const score = areaScore(low) === areaScore(high) ? areaScore(low) : null;
@@ -55,10 +55,10 @@ function areaLack(photos, seen, card) {
 /** Each region says what it still `lacks`. @param {Visit} visit @param {Entry[]} entries @param {Card} card */
 export function scoreVisit(visit, entries, card) {
   const regions = REGIONS.map((name) => {
-    const grading = gradingOf(visit, name),
-      photos = entries.filter((entry) => entry.visit === visit.id && entry.region === name);
-    const state = scoreRegion(partsOf(grading, photos, card), grading.signs),
-      lacks = [];
+    const grading = gradingOf(visit, name);
+    const photos = entries.filter((entry) => entry.visit === visit.id && entry.region === name);
+    const state = scoreRegion(partsOf(grading, photos, card), grading.signs);
+    const lacks = [];
     if (state.score === null) lacks.push(areaLack(photos, state.seen, card));
     if (state.low && state.ungraded.length)
       lacks.push(`grade ${state.ungraded.map((sign) => SIGN_WORDS[sign]).join(", ")}`);

@@ -37,8 +37,8 @@ export function visitsCsv(visits, entries, card) {
 
 /** @param {Row[string]} value */
 function cell(value) {
-  const text = String(value ?? ""),
-    safe = tables.FORMULA_STARTS.includes(text.trimStart()[0]) ? `'${text}` : text;
+  const text = String(value ?? "");
+  const safe = tables.FORMULA_STARTS.includes(text.trimStart()[0]) ? `'${text}` : text;
   return /[",;\t\r\n]/.test(safe) ? `"${safe.replaceAll('"', '""')}"` : safe;
 }
 
@@ -84,12 +84,12 @@ export function cocoJson(visits, entries, card) {
 /** Each lesion, each speck and the skin get a run-length mask down the columns of the full-size photo.
  * @param {Entry} entry @param {Card} card */
 function objectsOf({ outlines, size }, card) {
-  const runs = runsOf(outlines),
-    last = runs.reduce((highest, { lesion }) => Math.max(highest, lesion), 0);
+  const runs = runsOf(outlines);
+  const last = runs.reduce((highest, { lesion }) => Math.max(highest, lesion), 0);
   const specks = pieces(lesionRuns(runs, card).filter(({ lesion }) => !lesion));
   specks.forEach((piece, index) => piece.forEach((run) => (run.lesion = last + index + 1)));
-  const { data, width } = toCells(fromRuns(outlines, runs)),
-    rows = nearestPlaces(size.height, outlines.height);
+  const { data, width } = toCells(fromRuns(outlines, runs));
+  const rows = nearestPlaces(size.height, outlines.height);
   /** @type {Map<number, {counts: number[], end: number, area: number, box: number[]}>} */
   const objects = new Map();
   nearestPlaces(size.width, width).forEach((column, x) => {
@@ -97,8 +97,8 @@ function objectsOf({ outlines, size }, card) {
       const cell = data[rows[top] * width + column];
       while (y < rows.length && data[rows[y] * width + column] === cell) y++;
       if (!cell) continue;
-      const object = objects.get(cell) ?? { counts: [], end: 0, area: 0, box: [x, top, x, y] },
-        start = x * rows.length + top;
+      const object = objects.get(cell) ?? { counts: [], end: 0, area: 0, box: [x, top, x, y] };
+      const start = x * rows.length + top;
       if (object.area && start === object.end) object.counts[object.counts.length - 1] += y - top;
       else object.counts.push(start - object.end, y - top);
       const box = [object.box[0], Math.min(object.box[1], top), x + 1, Math.max(object.box[3], y)];

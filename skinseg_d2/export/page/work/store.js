@@ -60,8 +60,8 @@ export class Store extends EventTarget {
   /** @returns {Promise<void>} */
   async #read() {
     if (!this.#database || this.isUnsafe) return;
-    const reading = this.#database.transaction(SHELVES),
-      own = IDBKeyRange.bound([this.scope], [this.scope, []]);
+    const reading = this.#database.transaction(SHELVES);
+    const own = IDBKeyRange.bound([this.scope], [this.scope, []]);
     const shelves = await Promise.all(SHELVES.map((shelf) => answer(reading.objectStore(shelf).getAll(own))));
     if (this.writing) return this.#read(); // What was read is out of date already.
     SHELVES.forEach((shelf, index) => Object.assign(this.all, { [shelf]: new Map(shelves[index]) }));
@@ -110,14 +110,14 @@ export class Store extends EventTarget {
 
   /** What the device already has stays as it is. The result counts the new photos. @param {Work} work */
   async absorb({ visits, photos }) {
-    const ids = new Map(),
-      writes = [];
+    const ids = new Map();
+    const writes = [];
     for (const visit of visits) {
       const { patient, twin = this.all.visits.get(visit.id) } = this.visitOn(visit.patient, visit.date);
       const kept = twin ?? { ...visit, patient };
       const regions = REGIONS.map((region) => {
-        const ours = gradingOf(kept, region),
-          theirs = gradingOf(visit, region);
+        const ours = gradingOf(kept, region);
+        const theirs = gradingOf(visit, region);
         return [region, { area: ours.area ?? theirs.area, signs: { ...theirs.signs, ...ours.signs } }];
       });
       writes.push(
