@@ -88,6 +88,8 @@ def _sum_rows(table: Tensor, indices: list[Tensor], shares: list[Tensor]) -> Ten
     if table.device.type != "cpu":  # CUDA has no bf16 gradient for a bag's weights.
         table = table.to(shares[0].dtype)
     bags, weights = (torch.stack(parts, dim=-1).flatten(end_dim=-2) for parts in (indices, shares))
+    if weights.requires_grad:  # PyTorch 2.5 fails if only the weights need a gradient.
+        table.requires_grad_()
     sums = F.embedding_bag(bags, table, mode="sum", per_sample_weights=weights.to(table.dtype))
     return sums.view(*indices[0].shape, table.shape[1])
 

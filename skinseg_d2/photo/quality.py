@@ -42,10 +42,11 @@ def photo_faults(pixels: np.ndarray, labels: np.ndarray) -> list[str]:
     if subject.size < 0.05 * grey.size:
         subject = grey[height // 4 : height - height // 4, width // 4 : width - width // 4]
     sample = pixels[:: max(len(pixels) // 64, 1), :: max(pixels.shape[1] // 64, 1)]
-    faults = {
-        "grey": np.percentile(np.ptp(sample, axis=2), 95) < MIN_COLOUR,
+    faults: dict[str, object] = {
         "blurred": sharpness(grey) < MIN_SHARPNESS,
         "too_dark": np.percentile(subject, 95) < MIN_HIGHLIGHT,
         "too_bright": np.mean(subject >= WHITE) > MAX_WHITE_SHARE,
     }
+    is_exposed = not (faults["too_dark"] or faults["too_bright"])  # Black and white have no colour either.
+    faults["grey"] = is_exposed and np.percentile(np.ptp(sample, axis=2), 95) < MIN_COLOUR
     return [name for name, found in faults.items() if found]

@@ -120,7 +120,7 @@ def test_the_subjects_box_holds_the_skin_and_lies_in_the_frame(x, y, width, heig
     ("reason", "pixels", "network"),
     [
         ("too_small", arm()[::16, ::16], ByColour()),
-        ("grey", arm()[..., :1].repeat(3, 2), ByColour()),
+        ("grey", arm()[..., 1:2].repeat(3, 2), ByColour()),
         ("blurred", cv2.GaussianBlur(arm(), (0, 0), 12), ByColour()),
         ("no_skin", arm()[..., ::-1] // 3, ByColour()),
         ("unfamiliar", arm(), ByColour(strangeness=1.3)),
@@ -137,7 +137,7 @@ def test_a_doubtful_photo_keeps_its_outlines_and_loses_its_figures(reason, pixel
 
 def test_a_fault_that_the_training_photos_shared_is_no_reason():
     card = replace(CARD, familiarity=Familiarity(None, ("grey",)))
-    assert of(arm()[..., :1].repeat(3, 2), card=card).status == "ok"
+    assert of(arm()[..., 1:2].repeat(3, 2), card=card).status == "ok"
 
 
 def test_clear_skin_is_only_as_certain_as_the_model_is():

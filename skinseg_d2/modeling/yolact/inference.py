@@ -16,7 +16,7 @@ def fast_nms(boxes: Tensor, max_iou: float) -> Tensor:
     """Returns bool (P,) for `boxes` sorted best first: kept unless any better box, kept or not,
     overlaps it.
     """
-    return F.pad(box_iou(boxes, boxes).triu(1), (0, 0, 1, 0)).amax(0) <= max_iou
+    return F.pad(box_iou(boxes, boxes).triu(1), (1, 0, 1, 0)).amax(0)[1:] <= max_iou  # P may be 0.
 
 
 @dataclass
