@@ -51,11 +51,11 @@ def add_subgroup_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from ..study.compare import compare
     from ..study.raters import read_label_sets
-    from ..study.subgroups import read_sheet
+    from ..study.subgroups import read_subgroups
 
     if (args.images or args.classes) and not args.raters:
         raise InputError("--images and --classes describe people's label sets. Give those with --raters.")
-    sheet = read_sheet(args.subgroups, args.by)
+    sheet = read_subgroups(args.subgroups, args.by)
     label_sets = read_label_sets(args.raters, args.images, args.classes) if args.raters else None
     print(f"Open {compare(args.runs, args.out, args.dataset, label_sets, sheet, args.robustness)}")
     return 0

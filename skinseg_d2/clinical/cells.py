@@ -50,7 +50,7 @@ def parse_percent(text: str) -> float:
     return value
 
 
-def parse_size(text: str) -> float:
+def parse_measurement(text: str) -> float:
     value = parse_number(re.sub(r"\s*cm[2²]$", "", text))
     if value is None or value > 10**5:
         raise InputError("is not a size. Write one number, with no thousands separator.")

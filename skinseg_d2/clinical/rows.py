@@ -12,12 +12,12 @@ from ..utils.errors import InputError
 from ..utils.tables import Problem, Table
 from .cells import (
     parse_date,
+    parse_measurement,
     parse_outlines,
     parse_percent,
     parse_reasons,
     parse_region,
     parse_sign,
-    parse_size,
 )
 from .columns import NO_VALUE, REQUIRED
 from .pasi import SIGNS
@@ -119,8 +119,8 @@ def _parse_row(
         covers=100 if covers is None and area is not None else covers,
         area=area,
         signs={sign: grade for sign in SIGNS if (grade := value(sign, parse_sign)) is not None},
-        area_cm2=value("area_cm2", parse_size),
-        pixels_per_mm=value("pixels_per_mm", parse_size),
+        area_cm2=value("area_cm2", parse_measurement),
+        pixels_per_mm=value("pixels_per_mm", parse_measurement),
         label_map=file("label_map"),
         outlines=value("outlines", parse_outlines) or ("corrected" if given("label_map") else "model"),
         reasons=value("review_reasons", parse_reasons) or (),

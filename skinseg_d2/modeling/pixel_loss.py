@@ -16,12 +16,12 @@ def class_shares(labels: Tensor, logits: Tensor) -> Tensor:
     pixel has no share in any class. `labels` may also be shares already, (N, C, H, W).
     """
     if labels.is_floating_point():
-        return shrink(labels, logits)
+        return pooled_like(labels, logits)
     classes = torch.arange(logits.shape[1], device=labels.device, dtype=labels.dtype)
-    return shrink((labels[:, None] == classes[:, None, None]).float(), logits)
+    return pooled_like((labels[:, None] == classes[:, None, None]).float(), logits)
 
 
-def shrink(maps: Tensor, logits: Tensor) -> Tensor:
+def pooled_like(maps: Tensor, logits: Tensor) -> Tensor:
     size = logits.shape[-2], logits.shape[-1]
     return maps if maps.shape[-2:] == size else F.adaptive_avg_pool2d(maps, size)
 

@@ -15,7 +15,7 @@ from torch import Tensor
 from ..config import class_names_in
 from ..data.loader import Batch
 from ..modeling.blocks import send, stack
-from ..modeling.pixel_loss import shrink
+from ..modeling.pixel_loss import pooled_like
 from ..photo.classes import count_lesion_classes
 from .losses import confident_loss, halves_loss, mixed_loss
 from .mixing import paste_both_ways, paste_items, paste_mask, pseudo_labels, taught_item
@@ -150,7 +150,7 @@ class UniMatch(Method):
 
         with self.student.backbone.register_forward_hook(drop_channels):
             *direct, mixed, dropped = self.student.logits(torch.cat(views)).split(count)
-        mixed_guesses = guesses.where(shrink(mask[None].float(), guesses) > 0.5, guesses.roll(1, 0))
+        mixed_guesses = guesses.where(pooled_like(mask[None].float(), guesses) > 0.5, guesses.roll(1, 0))
         losses = {
             "loss_strong": confident_loss(mixed, mixed_guesses),
             "loss_dropped": confident_loss(dropped, guesses),

@@ -41,7 +41,7 @@ class TrainingSamples:
         if data is None:
             data = prepare_training_data(cfg)
         mapper, share = TrainMapper.from_config(cfg), cfg.DATALOADER.CLEAR_SHARE
-        is_asked = cfg.BCP.ENABLED or cfg.BCP.LABELLED_FRACTION == 1
+        is_asked = cfg.BCP.ENABLED or cfg.BCP.UNLABELLED_DIR or cfg.BCP.LABELLED_FRACTION == 1
         others = data.unlabelled if is_asked and cfg.BCP.METHOD != "labelled_only" else []
         with_lesions, clear, bare, unlabelled = (
             samples_for(mapper, photos) for photos in (data.labelled, data.clear, data.bare, others)

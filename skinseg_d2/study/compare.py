@@ -19,7 +19,7 @@ from .rater_tables import RaterComparison
 from .raters import distinct_names, match_photos
 from .ratings import rate
 from .subgroups import PhotoSheet
-from .tables import FigureTable, Plot, Section
+from .tables import Chart, FigureTable, Section
 
 UNCHECKED = "Give its run folder to check that it did not learn from the raters' photos."
 
@@ -155,7 +155,7 @@ def _notes(comparison: Comparison) -> list[str]:
     return notes
 
 
-def _plots(comparison: Comparison, figures: FigureTable) -> list[Plot]:
+def _plots(comparison: Comparison, figures: FigureTable) -> list[Chart]:
     plots = []
     if any(np.isfinite(cells["lesion Dice"][0]) for cells in figures.cells.values()):
         plots.append(interval_plot(f"Lesion Dice on {comparison.title}", figures, "lesion Dice"))

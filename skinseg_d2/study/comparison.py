@@ -12,7 +12,7 @@ from . import figures
 from .scored_run import ScoredRun
 from .statistics import MIN_GROUPS, Resampling, Samples, if_enough, mean_of
 from .subgroups import PhotoSheet
-from .tables import FigureTable, Row
+from .tables import FigureRow, FigureTable
 
 Arms = Mapping[str, Sequence[ScoredRun]]
 Measure = Callable[[ScoredRun, np.ndarray], Samples]
@@ -46,19 +46,21 @@ class Comparison:
     def title(self) -> str:
         return ", ".join(dict.fromkeys(run.dataset for run in self.runs))
 
-    def mean(self, measure: Measure, subset: str = "", groups: int | None = None) -> dict[Row, Samples]:
+    def mean(self, measure: Measure, subset: str = "", groups: int | None = None) -> dict[FigureRow, Samples]:
         """Each arm gets a row. `groups` counts those that `measure` looks at, if not all."""
         groups = len(self.resampling.draws) if groups is None else groups
         return {
-            Row(arm, subset): if_enough(groups, mean_of([measure(r, self.weights[r.truth]) for r in runs]))
+            FigureRow(arm, subset): if_enough(
+                groups, mean_of([measure(r, self.weights[r.truth]) for r in runs])
+            )
             for arm, runs in self.arms.items()
         }
 
     @cached_property
-    def samples(self) -> dict[Row, Samples]:
+    def samples(self) -> dict[FigureRow, Samples]:
         return self.mean(figures.all_figures)
 
-    def headline(self) -> dict[Row, Samples]:
+    def headline(self) -> dict[FigureRow, Samples]:
         """These rows stand beside those of the other test sets."""
 
         def measure(run: ScoredRun, weights: np.ndarray) -> Samples:
@@ -114,10 +116,10 @@ class Comparison:
         return len({g for t, run in self.splits.items() for g in np.array(self.groups[t])[chosen(run)]})
 
     def _differences(self, references: Mapping[str, str]) -> list[FigureTable]:
-        paired: dict[str, dict[Row, Samples]] = {}
+        paired: dict[str, dict[FigureRow, Samples]] = {}
         for row, samples in self.samples.items():
             if (other := references.get(row.arm, self.reference)) != row.arm and other in self.arms:
-                base = self.samples[Row(other)]
+                base = self.samples[FigureRow(other)]
                 paired.setdefault(other, {})[row] = {n: v - base[n] for n, v in samples.items() if n in base}
         note = (
             "Differences are paired on the same resampled groups. An interval that holds 0 settles nothing."
@@ -126,7 +128,7 @@ class Comparison:
 
     def _single_runs(self) -> FigureTable:
         rows = {
-            Row(arm, run.folder.name): figures.main_figures(run, self.weights[run.truth][:1])
+            FigureRow(arm, run.folder.name): figures.main_figures(run, self.weights[run.truth][:1])
             for arm, runs in self.arms.items()
             for run in (runs if len(runs) > 1 else ())
         }
@@ -146,7 +148,7 @@ class Comparison:
         return FigureTable.of("Lesion recall by size", note, self.mean(recall), "lesion recall")
 
     def _by_subgroup(self, sheet: PhotoSheet) -> list[FigureTable]:
-        def rows(level: str, photos: set[str]) -> dict[Row, Samples]:
+        def rows(level: str, photos: set[str]) -> dict[FigureRow, Samples]:
             def chosen(run: ScoredRun) -> np.ndarray:
                 return np.array([name in photos for name in self.splits[run.truth].names])
 

@@ -15,7 +15,7 @@ from .comparison import Comparison
 from .robustness import CORRUPTIONS, MOSAIC, MOSAIC_SIZE, VIEWS, Robustness, make_mosaic, takes_mosaics
 from .scored_run import ScoredRun
 from .statistics import Samples
-from .tables import FigureTable, Overlays, Row
+from .tables import FigureRow, FigureTable, Overlays
 
 TIMED_PHOTOS, WORST_PHOTOS, SHOWN_SIDE = 8, 6, 680
 
@@ -31,11 +31,11 @@ def speed_table(comparison: Comparison, predictors: Mapping[str, Predictor], mos
         timed[f"frames a second, {MOSAIC}"] = [
             Photo(make_mosaic([p.pixels for p in photos[:4]]), MOSAIC_SIZE)
         ]
-    rows: dict[Row, Samples] = {Row(arm): {} for arm in predictors}
+    rows: dict[FigureRow, Samples] = {FigureRow(arm): {} for arm in predictors}
     for name, batch in timed.items():
         work = {arm: partial(measure, predictor, batch) for arm, predictor in predictors.items()}
         for arm, seconds in time_in_turn(work, repeats=3).items():
-            rows[Row(arm)][name] = np.array([len(batch) / seconds])
+            rows[FigureRow(arm)][name] = np.array([len(batch) / seconds])
     note = "The arms took turns on the computer that made this comparison."
     return FigureTable.of("Speed", note, rows, "frames a second")
 

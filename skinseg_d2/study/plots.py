@@ -10,7 +10,7 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from ..clinical.agreement import bland_altman
-from .tables import FigureTable, Plot
+from .tables import Chart, FigureTable
 
 STYLE = {
     "text.parse_math": False,  # Arms are named by users: their text stays text.
@@ -24,7 +24,7 @@ WIDTH, NAME_CHARACTERS, LINE_HEIGHT = 4.6, 22, 0.19
 
 
 @rc_context(STYLE)  # type: ignore[arg-type]
-def learning_curves(arms: Mapping[str, Sequence[Mapping[int, float]]]) -> Plot:
+def learning_curves(arms: Mapping[str, Sequence[Mapping[int, float]]]) -> Chart:
     names = [fill(arm, NAME_CHARACTERS) for arm in arms]
     figure = Figure((WIDTH, 3 + LINE_HEIGHT * _lines(names) * len(names) / 2), layout="constrained")
     axes = figure.subplots(subplot_kw={"title": "Learning curves", "xlabel": "step", "ylabel": "val score"})
@@ -40,7 +40,7 @@ def learning_curves(arms: Mapping[str, Sequence[Mapping[int, float]]]) -> Plot:
 
 
 @rc_context(STYLE)  # type: ignore[arg-type]
-def interval_plot(title: str, table: FigureTable, column: str) -> Plot:
+def interval_plot(title: str, table: FigureTable, column: str) -> Chart:
     """Each row of the table is a dot, with its interval as a line."""
     rows = {row: cells[column] for row, cells in table.cells.items() if column in cells}
     names = [fill(", ".join(filter(None, row)), NAME_CHARACTERS) for row in rows]
@@ -57,7 +57,7 @@ def interval_plot(title: str, table: FigureTable, column: str) -> Plot:
 
 
 @rc_context(STYLE)  # type: ignore[arg-type]
-def bland_altman_plot(name: str, other: str, amount: str, others: np.ndarray, own: np.ndarray) -> Plot:
+def bland_altman_plot(name: str, other: str, amount: str, others: np.ndarray, own: np.ndarray) -> Chart:
     """Each photo's difference stands over its mean, with the bias and the 95 % limits of agreement."""
     figure = Figure((WIDTH, 3.4), layout="constrained")
     bias, low, high = map(float, bland_altman(others, own))
@@ -75,9 +75,9 @@ def _lines(names: Sequence[str]) -> int:
     return max((name.count("\n") + 1 for name in names), default=1)
 
 
-def _plot(title: str, figure: Figure) -> Plot:
+def _plot(title: str, figure: Figure) -> Chart:
     buffer = io.BytesIO()
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # The viewer's fonts have what Matplotlib's lacks.
         figure.savefig(buffer, format="svg", metadata={"Date": None})
-    return Plot(title, buffer.getvalue())
+    return Chart(title, buffer.getvalue())

@@ -11,7 +11,7 @@ from .plots import bland_altman_plot, interval_plot
 from .ratings import Majority, Ratings, Side
 from .statistics import Resampling, Samples, if_enough, mean_of
 from .subgroups import PhotoSheet
-from .tables import FigureTable, Row, Section
+from .tables import FigureRow, FigureTable, Section
 
 PEOPLE = "mean of the people"
 MAJORITY = (
@@ -39,7 +39,7 @@ class RaterComparison:
         raters = [*ratings.people, *ratings.models]
         named = [*combinations(ratings.people, 2)]
         named += [(model, other) for model in ratings.models for other in raters[: raters.index(model)]]
-        pairs = {Row(f"{a} and {b}"): self._figures(a, b, self.weights) for a, b in named}
+        pairs = {FigureRow(f"{a} and {b}"): self._figures(a, b, self.weights) for a, b in named}
         tables = [
             by_majority,
             FigureTable.of(
@@ -47,7 +47,7 @@ class RaterComparison:
                 "On each person's photos, the model and that person are set against the same majority of the "
                 "others. The difference is the mean over the people. If its interval holds 0, these photos "
                 "cannot tell the model from a person.",
-                {Row(model): self._minus_people(model) for model in ratings.models if self.people},
+                {FigureRow(model): self._minus_people(model) for model in ratings.models if self.people},
             ),
             *(self.sheet.tables(self.names, self._subgroup) if self.sheet else ()),
             FigureTable.of("Each pair", "A pair is compared on the photos that both drew.", pairs),
@@ -65,20 +65,22 @@ class RaterComparison:
             plots.append(bland_altman_plot(rater, "majority", f"{amount}, %", *percents))
         return Section("Agreement between raters", tables, notes, plots)
 
-    def _against_majorities(self, level: str = "", chosen: np.ndarray | None = None) -> dict[Row, Samples]:
+    def _against_majorities(
+        self, level: str = "", chosen: np.ndarray | None = None
+    ) -> dict[FigureRow, Samples]:
         weights = self.weights if chosen is None else self.weights * chosen
         rows = {r: self._figures(r, majority, weights) for r, majority in self.majorities.items()}
-        people = {Row(person, level): rows[person] for person in self.people}
+        people = {FigureRow(person, level): rows[person] for person in self.people}
         if people:
             # One person with few photos takes no interval from the mean, which rests on everyone's.
             each = [self._all_samples(person, Majority(person), weights) for person in self.people]
             drawn = np.any(
                 [self._shared(person, Majority(person), weights) for person in self.people], axis=0
             )
-            people[Row(PEOPLE, level)] = self._counted(drawn, mean_of(each))
-        return people | {Row(model, level): rows[model] for model in self.ratings.models}
+            people[FigureRow(PEOPLE, level)] = self._counted(drawn, mean_of(each))
+        return people | {FigureRow(model, level): rows[model] for model in self.ratings.models}
 
-    def _subgroup(self, level: str, photos: set[str]) -> dict[Row, Samples]:
+    def _subgroup(self, level: str, photos: set[str]) -> dict[FigureRow, Samples]:
         rows = self._against_majorities(level, np.array([name in photos for name in self.names]))
         kept = ("photos", "lesion Dice", "Dice by photo", "bias, points")
         return {

@@ -15,7 +15,7 @@ from ..utils.notes import Notes, some
 from ..utils.order import natural_key
 from ..utils.tables import heading_key, read_table
 from .statistics import MIN_GROUPS, Samples
-from .tables import FigureTable, Row
+from .tables import FigureRow, FigureTable
 
 COLUMNS = {"file": ("file name", "photo", "image"), "patient": ("patient id", "subject")}
 NOT_GIVEN = "not given"
@@ -92,7 +92,7 @@ class PhotoSheet:
         return {level: {name for name in levels if levels[name] == level} for level in ordered}
 
     def tables(
-        self, names: Sequence[str], rows: Callable[[str, set[str]], dict[Row, Samples]]
+        self, names: Sequence[str], rows: Callable[[str, set[str]], dict[FigureRow, Samples]]
     ) -> list[FigureTable]:
         """Each column gets a table, of the `rows` that each level gives with its photos."""
         by_row = defaultdict(set)
@@ -129,7 +129,7 @@ class PhotoSheet:
         return best[0] if best else None
 
 
-def read_sheet(path: Path | None, wanted: Sequence[str]) -> PhotoSheet | None:
+def read_subgroups(path: Path | None, wanted: Sequence[str]) -> PhotoSheet | None:
     if wanted and not path:
         raise InputError("--by names a column of a sheet of the photos. Give the sheet with --subgroups.")
     return PhotoSheet(path, wanted) if path else None

@@ -15,7 +15,7 @@ from .terms import INSTANCES, TERMS, term_of
 MAX_COLUMNS = 4
 
 
-class Row(NamedTuple):
+class FigureRow(NamedTuple):
     """A row is of an arm or a rater, and of all its photos unless `subset` names some."""
 
     arm: str
@@ -31,11 +31,11 @@ class FigureTable:
 
     title: str
     note: str
-    cells: dict[Row, dict[str, tuple[float, float, float]]]
+    cells: dict[FigureRow, dict[str, tuple[float, float, float]]]
     term: str = ""
 
     @classmethod
-    def of(cls, title: str, note: str, rows: Mapping[Row, Samples], term: str = "") -> "FigureTable":
+    def of(cls, title: str, note: str, rows: Mapping[FigureRow, Samples], term: str = "") -> "FigureTable":
         cells = {row: {name: interval(values) for name, values in rows[row].items()} for row in rows}
         return cls(title, note, {row: figures for row, figures in cells.items() if figures}, term)
 
@@ -48,7 +48,7 @@ class FigureTable:
         instances = {"instances"} if any(column.startswith(INSTANCES) for column in self.columns) else set()
         return {self.term or term_of(column) for column in self.columns} | instances
 
-    def subsets(self) -> dict[str, list[Row]]:
+    def subsets(self) -> dict[str, list[FigureRow]]:
         return {row.subset: [r for r in self.cells if r.subset == row.subset] for row in self.cells}
 
     def column_blocks(self) -> Iterator[list[str]]:
@@ -57,7 +57,7 @@ class FigureTable:
         for block in np.array_split(np.arange(len(columns)), math.ceil(len(columns) / MAX_COLUMNS)):
             yield [columns[index] for index in block]
 
-    def shown(self, row: Row, column: str) -> tuple[str, str]:
+    def shown(self, row: FigureRow, column: str) -> tuple[str, str]:
         """A cell is shown as its value and its interval, which is empty where it has none."""
         value, low, high = self.cells[row].get(column, (math.nan,) * 3)
         if math.isnan(value):
@@ -66,7 +66,7 @@ class FigureTable:
         return f"{value:{form}}", f"{low:{form}} to {high:{form}}" if low < high else ""
 
 
-class Plot(NamedTuple):
+class Chart(NamedTuple):
     title: str
     svg: bytes
 
@@ -85,7 +85,7 @@ class Section:
     title: str
     tables: list[FigureTable]
     notes: list[str] = field(default_factory=list)
-    plots: list[Plot] = field(default_factory=list)
+    plots: list[Chart] = field(default_factory=list)
     worst: list[Overlays] = field(default_factory=list)
 
     def __post_init__(self) -> None:

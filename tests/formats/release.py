@@ -69,7 +69,7 @@ def write_release(archive):
             skinseg(f"train --config-file {settings} {COMMON} OUTPUT_DIR {name}")
             skinseg(f"export {name}")
             found = list(map(Predictor(name), photos))
-            labels, counts = [one.labels for one in found], [one.lesion_count for one in found]
+            labels, counts = [one.labels for one in found], [len(one.lesions) for one in found]
             np.savez(f"{name}/expected.npz", labels=labels, counts=counts)
             tar.add(name, filter=without_machine)
 
