@@ -1,4 +1,4 @@
-"""`skinseg demo` takes drawn pictures through both lite recipes and a small trial, by the ordinary code."""
+"""`skinseg demo` takes drawn pictures through both lite recipes, a small trial and the exported page."""
 
 import json
 import os
@@ -17,12 +17,14 @@ from .clinical.trial import Trial
 from .clinical.visit_sheet import read_sheet
 from .config_loader import load_config
 from .engine.main import train
+from .export.onnx_file import export_run
 from .inference.predictor import Predictor
 from .labels.synthetic import Kind, write_synthetic_dataset
 from .report.pasi import write_pasi_report
 from .report.predict import REPORT, predict_photos
 from .report.readings import Measuring, read_photos
 from .structures.findings import Size
+from .utils.errors import InputError
 from .utils.tables import write_csv
 
 NOTICE = "The pictures are synthetic: this demo proves the plumbing, not accuracy on real skin."
@@ -60,7 +62,12 @@ RECIPES = (
         "acne/bcp_lite.yaml",
         (256, 256),
         {"train": 80, "val": 12, "test": 12},
-        {"BCP.LABELLED_FRACTION": 0.25, "BCP.PRETRAIN_ITERS": 80, "SOLVER.MAX_ITER": 120},
+        {
+            "BCP.LABELLED_FRACTION": 0.25,
+            "BCP.PRETRAIN_ITERS": 80,
+            "SOLVER.MAX_ITER": 120,
+            "BCP.SAVE_SAMPLES": True,
+        },
     ),
 )
 
@@ -79,6 +86,7 @@ def run_demo(out: Path, recipes: tuple[Recipe, ...] = RECIPES, patients_per_arm:
     os.environ["DETECTRON2_DATASETS"] = str(folder / "datasets")
     lines = [_run_recipe(recipe, folder) for recipe in recipes]
     lines.append(_run_trial(folder / "psoriasis_run", folder / "trial", patients_per_arm))
+    lines.append(_export_page(folder / "psoriasis_run", folder / "model.html"))
     print("", NOTICE, "Open these in a browser:", *lines, sep="\n")
 
 
@@ -123,6 +131,16 @@ def _run_trial(model: Path, folder: Path, patients_per_arm: int) -> str:
     measured = read_photos(path, sheet, Measuring(model))
     trial = Trial.of(sheet, measured.readings, Baseline.of(visit.name for visit in sheet))
     return f"  {write_pasi_report(trial, measured, path.name, folder)}  (a made-up trial, from {path.name})"
+
+
+def _export_page(model: Path, page: Path) -> str:
+    """Returns the line that names the page. Without npm or its network, the rest of the demo still stands."""
+    print("\nExporting the psoriasis model as a page…", flush=True)
+    try:
+        export_run(model, page)
+    except InputError as error:
+        return f"  There is no {page.name}. {error}"
+    return f"  {page}  (the model in a browser; give it pictures from {page.parent / 'trial/images'})"
 
 
 def _write_trial_sheet(folder: Path, patients_per_arm: int) -> Path:

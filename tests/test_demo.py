@@ -24,5 +24,7 @@ def test_the_demo_ends_in_reports_that_say_synthetic_and_replaces_nothing(tmp_pa
     page = trial.read_text("utf-8")
     assert "proves plumbing, not accuracy" in page
     assert page.count("data:image/") == 2 * 3 * (4 + 1)
+    assert str(tmp_path / "2/model.html") in ending
+    assert "proves plumbing, not accuracy" in (tmp_path / "2/model.html").read_text("utf-8")
     assert list((tmp_path / "2/acne_run/samples").glob("mixed_*.jpg"))
     assert earlier.read_text() == "mine"
