@@ -15,7 +15,7 @@ PIECE_BYTES = 3 * 2**18
 
 
 def to_page(model: bytes, card: ModelCard) -> bytes:
-    script, worker, runtime = _code()
+    script, workers, runtime = _code()
     style = (SOURCES / "page.css").read_text("utf-8")
     policy = (
         f"default-src 'none'; script-src {_hash(script)} 'wasm-unsafe-eval'; style-src {_hash(style)}; "
@@ -27,7 +27,7 @@ def to_page(model: bytes, card: ModelCard) -> bytes:
         policy=policy,
         style=style,
         script=script,
-        worker=worker,
+        workers=workers,
         payloads={"runtime": runtime, "model": _pieces(model)},
         runtime_licence=(SOURCES / "runtime_licence.txt").read_text("utf-8"),  # Its package has none.
         zip_licence=(packages() / "@zip.js/zip.js/LICENSE").read_text("utf-8"),
@@ -35,10 +35,11 @@ def to_page(model: bytes, card: ModelCard) -> bytes:
 
 
 @cache
-def _code() -> tuple[str, str, list[str]]:
+def _code() -> tuple[str, dict[str, str], list[str]]:
     runtime = packages() / "onnxruntime-web/dist/ort-wasm-simd-threaded.wasm"
     with staged_sources() as folder:
-        return bundle(folder, "main.js"), bundle(folder, "worker.js"), _pieces(runtime.read_bytes())
+        workers = {name: bundle(folder, f"{name}.js") for name in ("model_worker", "file_worker")}
+        return bundle(folder, "main.js"), workers, _pieces(runtime.read_bytes())
 
 
 def _pieces(data: bytes) -> list[str]:

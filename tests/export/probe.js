@@ -20,7 +20,7 @@ const sent = ({ data, width, height }) => ({
 });
 const photoOf = (array) => {
   const pixels = plane(array);
-  return new Photo(pixels, { width: pixels.width, height: pixels.height }, false, pixels);
+  return new Photo((size) => resize(pixels, size), { width: pixels.width, height: pixels.height }, false, pixels);
 };
 const outlinesOf = (labels, lesions) => {
   const { width, height, data } = plane(labels);

@@ -46,13 +46,12 @@ export function findMarker(photo) {
 
 /** Large markers are sharp in a small copy, and the rest are sought in one twice its size. @param {Photo} photo */
 function search(photo) {
-  const finest = photo.level(0);
-  const coarsest = Math.max(Math.ceil(Math.log2(longSide(finest) / rules.SEARCHED_SIDE)), 0);
+  const coarsest = Math.max(Math.ceil(Math.log2(longSide(photo.size) / rules.SEARCHED_SIDE)), 0);
   for (const halvings of new Set([coarsest, Math.max(coarsest - 1, 0)])) {
     const small = toGrey(photo.level(halvings));
     const found = detect(small);
     if (!found.length) continue;
-    const grey = halvings ? toGrey(finest) : small;
+    const grey = toGrey(photo.level(0));
     const markers = found.map((marker) =>
       times(between(grey, photo.size), refine(grey, times(between(small, grey), marker))),
     );

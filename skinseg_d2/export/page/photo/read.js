@@ -8,22 +8,32 @@ import { areaOf, blank } from "./planes.js";
 // An iPhone gives no larger canvas, so a larger photo is read at a half or less of its size.
 const MAX_CANVAS_PIXELS = 4096 * 4096;
 const MAX_JPEG_HALVINGS = 3;
+// A larger photo in another format is kept as a JPEG, since a PNG would fill the device.
+const MAX_PNG_PIXELS = 5e6;
 const RECODED_QUALITY = 0.97;
 
 /** A photo has upright RGBA `pixels`, which may be fewer than its full `size`. */
 export class Photo {
+  /** @type {Plane[]} */
+  #levels = [];
+
   /** Python decodes a JPEG at a half, a quarter or an eighth where that is enough, and any other file whole.
-   * @param {Plane} finest @param {Size} size @param {boolean} canBeReduced @param {Size} atLeast */
-  constructor(finest, size, canBeReduced, atLeast) {
+   * @param {(size: Size) => Plane} draw @param {Size} size @param {boolean} canBeReduced @param {Size} atLeast */
+  constructor(draw, size, canBeReduced, atLeast) {
+    this.draw = draw;
     this.size = size;
-    this.levels = [finest];
+    this.minHalvings = Math.max(Math.ceil(Math.log2(areaOf(size) / MAX_CANVAS_PIXELS) / 2), 0);
     this.maxHalvings = canBeReduced ? MAX_JPEG_HALVINGS : 0;
     this.pixels = this.#decoded(atLeast);
   }
 
-  /** The finest pixels are halved this many times. @param {number} halvings @returns {Plane} */
-  level(halvings) {
-    return (this.levels[halvings] ??= halved(this.level(halvings - 1)));
+  /** The photo is halved this many times. Browsers halve once alike, but differ when they shrink further.
+   * @param {number} wanted @returns {Plane} */
+  level(wanted) {
+    const halvings = Math.max(wanted, this.minHalvings);
+    const [width, height] = [this.size.width, this.size.height].map((side) => Math.ceil(side / 2 ** halvings));
+    const isDrawn = halvings <= Math.max(this.minHalvings, 1);
+    return (this.#levels[halvings] ??= isDrawn ? this.draw({ width, height }) : halved(this.level(halvings - 1)));
   }
 
   /** @param {Size} size */
@@ -34,8 +44,7 @@ export class Photo {
   /** @param {Size} atLeast */
   #decoded(atLeast) {
     const spare = Math.min(this.size.width / atLeast.width, this.size.height / atLeast.height);
-    const lost = Math.round(Math.log2(this.size.width / this.levels[0].width));
-    return this.level(Math.max(Math.min(Math.floor(Math.log2(spare)), this.maxHalvings) - lost, 0));
+    return this.level(Math.min(Math.floor(Math.log2(spare)), this.maxHalvings));
   }
 }
 
@@ -78,42 +87,42 @@ export function encode({ data, width, height }, options) {
   return context.canvas.convertToBlob(options);
 }
 
-/** @param {Blob} file */
-async function decode(file) {
+/** The photo lasts as long as `use` runs.
+ * @template T @param {Blob} file @param {(size: Size) => Size} needed @param {(photo: Photo) => Promise<T>} use */
+export async function withPhoto(file, needed, use) {
   const bitmap = await createImageBitmap(file).catch(() => {
     throw new Problem(
       "This browser cannot read it: it is damaged, no photo, or in a format such as HEIC, TIFF or RAW. " +
         "Save it as JPEG and add it again. On an iPhone, choose Most Compatible under Settings, Camera, Formats.",
     );
   });
+  /** @param {Size} size */
+  const draw = ({ width, height }) => {
+    const context = canvasOf({ width, height });
+    context.drawImage(bitmap, 0, 0, width, height);
+    const data = new Uint8Array(context.getImageData(0, 0, width, height).data.buffer);
+    context.canvas.width = 0; // Safari would keep its memory for long.
+    return { width, height, data };
+  };
   const size = { width: bitmap.width, height: bitmap.height };
-  const factor = 2 ** Math.max(Math.ceil(Math.log2(areaOf(size) / MAX_CANVAS_PIXELS) / 2), 0);
-  const width = Math.ceil(size.width / factor);
-  const height = Math.ceil(size.height / factor);
-  const context = canvasOf({ width, height });
-  context.imageSmoothingQuality = "medium";
-  context.drawImage(bitmap, 0, 0, width, height);
-  bitmap.close();
-  const finest = { width, height, data: new Uint8Array(context.getImageData(0, 0, width, height).data.buffer) };
-  context.canvas.width = 0; // Safari would keep its memory for long.
-  return { finest, size };
+  try {
+    return await use(new Photo(draw, size, file.type === "image/jpeg", needed(size)));
+  } finally {
+    bitmap.close();
+  }
 }
 
-/** The result's `file` is a copy with no location or other tag, which is all that the page keeps.
- * @param {Blob} original @param {(size: Size) => Size} needed */
-export async function readPhoto(original, needed) {
+/** The copy has no location or other tag. It is all that the page measures and keeps. @param {Blob} original */
+export async function cleanCopy(original) {
   const bytes = new Uint8Array(await original.arrayBuffer());
-  if (isJpeg(bytes)) {
-    const file = withoutTags(bytes);
-    const { finest, size } = await decode(file);
-    return { file, photo: new Photo(finest, size, true, needed(size)) };
-  }
-  const { finest } = await decode(original);
-  const size = { width: finest.width, height: finest.height };
-  for (let alpha = 3; alpha < finest.data.length; alpha += 4) finest.data[alpha] = 255;
-  const file = await encode(finest, {
-    type: original.type === "image/png" ? original.type : "image/jpeg",
-    quality: RECODED_QUALITY,
-  });
-  return { file, photo: new Photo(finest, size, false, size) };
+  if (isJpeg(bytes)) return withoutTags(bytes);
+  return withPhoto(
+    original,
+    (size) => size,
+    ({ pixels }) => {
+      for (let alpha = 3; alpha < pixels.data.length; alpha += 4) pixels.data[alpha] = 255;
+      const isPng = original.type === "image/png" || areaOf(pixels) <= MAX_PNG_PIXELS;
+      return encode(pixels, { type: isPng ? "image/png" : "image/jpeg", quality: RECODED_QUALITY });
+    },
+  );
 }

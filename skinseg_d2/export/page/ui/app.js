@@ -1,9 +1,8 @@
-// The screens share the model's card, the store, the worker and the way from one screen to the next.
+// The screens share the model's card, the store, the workers and the way from one screen to the next.
 import { Problem } from "../problem.js";
 import { Store } from "../work/store.js";
 import { byId } from "./dom.js";
 
-/** @import { Jobs } from "../worker.js" */
 /** @typedef {{screen: "home" | "photo" | "visit", id: string, behind?: string}} Place `behind` names the place before it. */
 /** @typedef {{open?: (id: string) => void, update: () => void, close?: () => void}} Screen */
 
@@ -12,29 +11,38 @@ export const card = JSON.parse(byId("card").textContent);
 // A retrained model with the same classes finds the work of the one before it.
 export const store = new Store(JSON.stringify(card.class_names));
 
-export const worker = new Worker(
-  URL.createObjectURL(new Blob([byId("worker").textContent], { type: "text/javascript" })),
-);
-const broken = new Promise((_, reject) => {
-  worker.onerror = () =>
-    reject(
-      new Problem("This browser cannot run the model. Open this page in a recent Chrome, Edge, Firefox or Safari."),
-    );
-});
-
-/** @template {keyof Jobs} Job @param {Job} job @param {Parameters<Jobs[Job]>} inputs @returns {Promise<Awaited<ReturnType<Jobs[Job]>>>} */
-export function inWorker(job, ...inputs) {
-  const { port1, port2 } = new MessageChannel();
-  worker.postMessage({ job, inputs }, [port2]);
-  const answer = new Promise((resolve, reject) => {
-    port1.onmessage = ({ data }) => {
-      port1.close();
-      if (data.problem) reject(new Problem(data.problem));
-      else resolve(data.result);
-    };
+/** @template {Record<string, (...inputs: any[]) => unknown>} Jobs */
+class JobWorker extends Worker {
+  #broken = new Promise((_, reject) => {
+    const advice = "This browser cannot run the page. Open it in a recent Chrome, Edge, Firefox or Safari.";
+    this.onerror = () => reject(new Problem(advice));
   });
-  return Promise.race([answer, broken]);
+
+  /** @param {string} id It names the element that holds the worker's script. */
+  constructor(id) {
+    super(URL.createObjectURL(new Blob([byId(id).textContent], { type: "text/javascript" })));
+  }
+
+  /** @template {keyof Jobs} Job
+   * @param {Job} job @param {Parameters<Jobs[Job]>} inputs @returns {Promise<Awaited<ReturnType<Jobs[Job]>>>} */
+  run(job, ...inputs) {
+    const { port1, port2 } = new MessageChannel();
+    this.postMessage({ job, inputs }, [port2]);
+    const answer = new Promise((resolve, reject) => {
+      port1.onmessage = ({ data }) => {
+        port1.close();
+        if (data.problem) reject(new Problem(data.problem));
+        else resolve(data.result);
+      };
+    });
+    return Promise.race([answer, this.#broken]);
+  }
 }
+
+/** @type {JobWorker<import("../model_worker.js").Jobs>} */
+export const modelWorker = new JobWorker("model_worker");
+/** @type {JobWorker<import("../file_worker.js").Jobs>} */
+export const fileWorker = new JobWorker("file_worker");
 
 /** @type {Map<string, {text: string, share?: number}>} */
 const tasks = new Map();

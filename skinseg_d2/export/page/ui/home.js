@@ -3,7 +3,7 @@ import { marksSkin } from "../measure/findings.js";
 import { explain } from "../problem.js";
 import { scoreVisit } from "../work/pasi.js";
 import { isFiled, today } from "../work/records.js";
-import { card, go, inWorker, setBusy, store } from "./app.js";
+import { card, fileWorker, go, setBusy, store } from "./app.js";
 import { byId, confirmLoss, control, fill, make, tell } from "./dom.js";
 import { addPhotos, pickPhotos } from "./intake.js";
 import { askVisit, counted, figure, tile, whenOf } from "./parts.js";
@@ -59,7 +59,7 @@ async function busyWith(text, failure, task) {
 async function saveZip() {
   const photos = store.entries.map((entry) => ({ entry, file: /** @type {Blob} */ (store.all.files.get(entry.id)) }));
   const left = store.all.waiting.size;
-  const zip = await inWorker("pack", { visits: store.visits.reverse(), photos }, card);
+  const zip = await fileWorker.run("pack", { visits: store.visits.reverse(), photos }, card);
   const link = make("a", { href: URL.createObjectURL(zip), download: `skinseg_${today()}.zip` });
   link.click();
   setTimeout(() => URL.revokeObjectURL(link.href), DOWNLOAD_MS);
@@ -70,7 +70,7 @@ async function saveZip() {
 /** @param {File} file */
 const openZip = (file) =>
   busyWith("Opening the zip…", `${file.name}:`, async () => {
-    const work = await inWorker("unpack", file, card);
+    const work = await fileWorker.run("unpack", file, card);
     const added = await store.absorb(work);
     const known = work.photos.length - added;
     tell(

@@ -2,7 +2,7 @@
 import { explain, Problem } from "../problem.js";
 import { read } from "../rules.json";
 import { newId, UNFILED } from "../work/records.js";
-import { card, go, inWorker, place, setBusy, store, worker } from "./app.js";
+import { card, fileWorker, go, modelWorker, place, setBusy, store } from "./app.js";
 import { byId, control, tell } from "./dom.js";
 import { counted, showBlob } from "./parts.js";
 
@@ -11,7 +11,7 @@ import { counted, showBlob } from "./parts.js";
 
 async function loadModel() {
   const pieces = document.getElementsByClassName("piece");
-  const expected = Number(byId("worker").dataset.pieces);
+  const expected = Number(document.body.dataset.pieces);
   const report = () => setBusy("model", "Loading the model…", pieces.length / (expected + 1));
   const watcher = new MutationObserver(report);
   report();
@@ -23,7 +23,7 @@ async function loadModel() {
   );
   for (const piece of [...pieces]) piece.remove();
   setBusy("model", "Starting the model…");
-  await inWorker("start", runtime, model, card).finally(() => setBusy("model"));
+  await modelWorker.run("start", runtime, model, card).finally(() => setBusy("model"));
   performance.mark("ready");
 }
 
@@ -34,10 +34,10 @@ let isWorking = false;
 /** @param {number} [done] */
 const showProgress = (done) =>
   setBusy("photos", `Measuring ${counted(store.all.waiting.size, "photo")}…`, done || undefined);
-worker.onmessage = ({ data }) => isWorking && store.all.waiting.size && showProgress(data);
+modelWorker.onmessage = ({ data }) => isWorking && store.all.waiting.size && showProgress(data);
 byId("stop").onclick = () => {
   for (const id of [...store.all.waiting.keys()]) store.write(["waiting", id, null]);
-  inWorker("stop");
+  modelWorker.run("stop");
 };
 
 /** The browser's own dialog takes or picks the photos. @param {"camera" | "files"} source @param {Filing} filing */
@@ -104,7 +104,13 @@ async function refuseHuge(file) {
 async function measureOne({ id, file: original, name, added, filing, replaces }, open) {
   const start = performance.now();
   await refuseHuge(original);
-  const { file, measured } = await inWorker("measureFile", original, card);
+  const file = await fileWorker.run("cleanCopy", original);
+  const [found, facts] = await Promise.all([
+    modelWorker.run("measureFile", file, card),
+    fileWorker.run("inspect", file),
+  ]);
+  const measured = { ...found, ...facts };
+  measured.outlines = await fileWorker.run("withoutMarkers", measured);
   performance.measure("answer", { start });
   if (!store.all.waiting.has(id)) return; // It was stopped, or the device was cleared.
   if (store.all.entries.has(measured.id)) {

@@ -1,21 +1,15 @@
-// All that takes long happens in this worker, so that the page never freezes.
+// The model runs in this worker, so that the page never freezes.
 import * as ort from "onnxruntime-web/wasm";
 import { fromOutputs } from "./measure/findings.js";
 import { workingSize } from "./measure/framing.js";
 import { measure } from "./measure/measuring.js";
-import { enlarging, project } from "./photo/geometry.js";
-import { findMarker } from "./photo/markers.js";
-import { areaOf, blank, fitted, resize } from "./photo/planes.js";
-import { crc32 } from "./photo/png.js";
-import { encode, readPhoto } from "./photo/read.js";
-import { explain, Problem } from "./problem.js";
+import { areaOf, blank } from "./photo/planes.js";
+import { withPhoto } from "./photo/read.js";
+import { Problem } from "./problem.js";
 import { onnx_network, predictor } from "./rules.json";
-import { pack, unpack } from "./work/archive.js";
-import { withoutCards } from "./work/editing.js";
+import { serve } from "./serve.js";
 
 /** @import { Card, Network } from "./measure/findings.js" */
-
-const THUMBNAIL_SIDE = 320;
 
 /** @type {Promise<Network>} */
 let network;
@@ -56,44 +50,27 @@ async function start(runtime, model, card) {
     .then(() => run);
 }
 
-/** @param {Blob} original @param {Card} card */
-async function measureFile(original, card) {
+/** A model of small tiles may need minutes for a large photo, so it reports its progress and can be stopped.
+ * @type {Network} */
+async function watchedNetwork(window, done) {
+  postMessage(done);
+  await idle();
+  if (isStopped) throw new Problem("It was stopped.");
+  return (await network)(window, done);
+}
+
+/** @param {Blob} file @param {Card} card */
+function measureFile(file, card) {
   isStopped = false;
-  const { file, photo } = await readPhoto(original, (size) => {
+  /** @param {import("./photo/planes.js").Size} size */
+  const needed = (size) => {
     const { width, height } = workingSize(card.framing, size);
     const [down, across] = predictor.LEAST_DECODED;
     return { width: Math.max(width, across), height: Math.max(height, down) };
-  });
-  // A model of small tiles may need minutes for a large photo, so it reports its progress and can be stopped.
-  const found = await measure(photo, card, async (window, done) => {
-    postMessage(done);
-    await idle();
-    if (isStopped) throw new Problem("It was stopped.");
-    return (await network)(window, done);
-  });
-  const marker = findMarker(photo);
-  const { size } = photo;
-  if (marker) {
-    const toOutlines = enlarging(found.outlines.width / size.width, found.outlines.height / size.height);
-    found.outlines = withoutCards(
-      found.outlines,
-      marker.cards.map((corners) => corners.map((corner) => project(toOutlines, corner))),
-    );
-  }
-  const thumbnail = await encode(resize(photo.pixels, fitted(size, THUMBNAIL_SIDE)), { type: "image/jpeg" });
-  const id = crc32(new Uint8Array(await file.arrayBuffer())).toString(36) + file.size.toString(36);
-  /** @type {import("./work/records.js").Measured} */
-  const measured = { ...found, id, size, marker, thumbnail };
-  return { file, measured };
+  };
+  return withPhoto(file, needed, (photo) => measure(photo, card, watchedNetwork));
 }
 
 /** @typedef {typeof jobs} Jobs */
-const jobs = { start, measureFile, stop: () => void (isStopped = true), pack, unpack };
-
-onmessage = async ({ data: { job, inputs }, ports: [port] }) => {
-  try {
-    port.postMessage({ result: await Reflect.apply(jobs[/** @type {keyof Jobs} */ (job)], null, inputs) });
-  } catch (error) {
-    port.postMessage({ problem: explain(error) });
-  }
-};
+const jobs = { start, measureFile, stop: () => void (isStopped = true) };
+serve(jobs);

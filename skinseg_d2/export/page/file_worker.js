@@ -1,0 +1,38 @@
+// This worker does the slow work that needs no model, on another core while the model runs.
+import { enlarging, project } from "./photo/geometry.js";
+import { findMarker } from "./photo/markers.js";
+import { fitted, resize } from "./photo/planes.js";
+import { crc32 } from "./photo/png.js";
+import { cleanCopy, encode, withPhoto } from "./photo/read.js";
+import { serve } from "./serve.js";
+import { pack, unpack } from "./work/archive.js";
+import { withoutCards } from "./work/editing.js";
+
+const THUMBNAIL_SIDE = 320;
+
+/** @param {Blob} file */
+const inspect = (file) =>
+  withPhoto(
+    file,
+    (size) => fitted(size, THUMBNAIL_SIDE),
+    async (photo) => ({
+      id: crc32(new Uint8Array(await file.arrayBuffer())).toString(36) + file.size.toString(36),
+      size: photo.size,
+      marker: findMarker(photo),
+      thumbnail: await encode(resize(photo.pixels, fitted(photo.size, THUMBNAIL_SIDE)), { type: "image/jpeg" }),
+    }),
+  );
+
+/** @param {import("./work/records.js").Measured} measured */
+function withoutMarkers({ outlines, size, marker }) {
+  if (!marker) return outlines;
+  const toOutlines = enlarging(outlines.width / size.width, outlines.height / size.height);
+  return withoutCards(
+    outlines,
+    marker.cards.map((corners) => corners.map((corner) => project(toOutlines, corner))),
+  );
+}
+
+/** @typedef {typeof jobs} Jobs */
+const jobs = { cleanCopy, inspect, withoutMarkers, pack, unpack };
+serve(jobs);
