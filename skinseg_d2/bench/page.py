@@ -43,7 +43,6 @@ class Agreement:
     count_gap: int
     reasons: tuple[str, ...]
     expected_reasons: tuple[str, ...]
-    certainty_gap: float
 
 
 @contextmanager
@@ -98,7 +97,6 @@ def agreements(saved: Path, photos: Sequence[Path], predictor: Predictor) -> lis
                     len(np.unique(lesions[lesions > 0])) - len(expected.lesions),
                     tuple(entry["reasons"]),
                     expected.reasons,
-                    entry["certainty"] - expected.certainty,
                 )
             )
     return found

@@ -6,6 +6,7 @@ import runpy
 import tarfile
 import zipfile
 from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -293,6 +294,24 @@ def test_bad_files_get_advice_and_a_doubted_photo_no_figures_until_reviewed(open
     expect_count(tab, 2)
     expect(tab.locator("#covers")).to_have_value("100")
     expect(button(tab, "Previous photo")).to_be_disabled()
+
+
+def test_a_model_of_lesions_alone_counts_even_where_the_browser_stores_nothing(
+    open_tab, browser, home, tmp_path
+):
+    predictor, page = Predictor(model := home / "yolact/model.onnx"), tmp_path / "model.html"
+    predictor.card = replace(predictor.card, name="</script><i>", class_names=("papule", "pustule"))
+    page.write_bytes(to_page(model.read_bytes(), predictor.card))
+    context, photo = browser.new_context(**PHONE), draw(tmp_path / "a.jpg")
+    context.add_init_script("Object.defineProperty(window, 'indexedDB', {value: undefined})")
+    tab = open_tab(page, context)
+    assert "</script><i>" in tab.inner_text("#model") and "PASI" not in tab.inner_text("#home")
+    expect(tab.locator("#unsafe")).to_be_visible()
+    bench.add_photos(tab, [photo])
+    assert figures(tab) == [predictor(photo).lesion_count]
+    assert tab.locator("#tools button").all_inner_texts()[1:4] == ["Papule", "Pustule", "Eraser"]
+    (found,) = bench.agreements(bench.save_zip(tab, tmp_path / "saved.zip"), [photo], predictor)
+    assert found.matrix.trace() > 0.999 * found.matrix.sum()
 
 
 def test_the_policy_lets_nothing_out(home):

@@ -175,7 +175,8 @@ def test_a_photo_is_sent_back_for_the_same_faults(js):
     sharp = body((420, 560), (0.1, 0.1, 0.9, 0.9), SPOTS)
     labels, seen = (sharp[::3, ::3, 0] > 100).view(np.uint8), set()
     grey = cv2.cvtColor(sharp, cv2.COLOR_RGB2GRAY)
-    for pixels in (sharp, cv2.blur(sharp, (25, 1)), sharp // 4, cv2.add(sharp, sharp), cv2.merge([grey] * 3)):
+    spoilt = cv2.blur(sharp, (25, 1)), sharp // 4, sharp // 40, cv2.add(sharp, sharp), cv2.merge([grey] * 3)
+    for pixels in (sharp, *spoilt):
         for marked in (labels, 0 * labels):
             faults = photo_faults(pixels, marked)
             assert js("photoFaults", rgba(pixels), marked) == faults

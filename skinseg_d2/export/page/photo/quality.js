@@ -82,10 +82,10 @@ export function photoFaults(pixels, labels) {
     );
   }
   const faults = {
-    grey: colourfulness(pixels) < quality.MIN_COLOUR,
     blurred: sharpness(grey) < quality.MIN_SHARPNESS,
     too_dark: percentile(subject, 95) < quality.MIN_HIGHLIGHT,
     too_bright: subject.filter((value) => value >= quality.WHITE).length / subject.length > quality.MAX_WHITE_SHARE,
   };
-  return Object.entries(faults).flatMap(([name, found]) => (found ? [name] : []));
+  const isGrey = !faults.too_dark && !faults.too_bright && colourfulness(pixels) < quality.MIN_COLOUR;
+  return Object.entries({ ...faults, grey: isGrey }).flatMap(([name, found]) => (found ? [name] : []));
 }

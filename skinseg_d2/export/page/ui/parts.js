@@ -46,8 +46,17 @@ export function showBlob(blob, image) {
   return image;
 }
 
+/** Hundreds of tiles would otherwise flicker at each change. @type {WeakMap<Entry, HTMLElement>} */
+const tiles = new WeakMap();
+
 /** @param {Entry} entry */
 export function tile(entry) {
+  if (!tiles.has(entry)) tiles.set(entry, newTile(entry));
+  return tiles.get(entry);
+}
+
+/** @param {Entry} entry */
+function newTile(entry) {
   const state = isWithheld(entry) ? "withheld" : entry.reviewed ? "reviewed" : "";
   const result = marksSkin(card) ? shareText(entry) : counted(figuresOf(entry.outlines, card).count, "lesion");
   return make(

@@ -26,6 +26,7 @@ export class Store extends EventTarget {
   isUnsafe = false;
   /** @type {IDBDatabase | undefined} */
   #database;
+  #changes = 0;
   #otherTabs = new BroadcastChannel(DATABASE);
 
   /** Pages share work if they share a `scope`. @param {string} scope */
@@ -141,9 +142,9 @@ export class Store extends EventTarget {
   /** @param {(shelves: IDBTransaction) => void} change */
   async #commit(change) {
     this.writing++;
+    this.#announce();
     try {
       await new Promise((resolve, reject) => {
-        queueMicrotask(() => this.dispatchEvent(new Event("change")));
         if (!this.#database) return reject();
         const shelves = this.#database.transaction(SHELVES, "readwrite");
         Object.assign(shelves, { oncomplete: resolve, onabort: reject });
@@ -155,6 +156,13 @@ export class Store extends EventTarget {
       this.#fail();
     }
     this.writing--;
+  }
+
+  /** Changes that are made together are announced once. */
+  async #announce() {
+    const latest = ++this.#changes;
+    await null;
+    if (latest === this.#changes) this.dispatchEvent(new Event("change"));
   }
 
   #fail() {
