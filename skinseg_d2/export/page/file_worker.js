@@ -4,6 +4,7 @@ import { findMarker } from "./photo/markers.js";
 import { fitted, resize } from "./photo/planes.js";
 import { crc32 } from "./photo/png.js";
 import { cleanCopy, encode, withPhoto } from "./photo/read.js";
+import { Problem } from "./problem.js";
 import { serve } from "./serve.js";
 import { pack, unpack } from "./work/archive.js";
 import { withoutCards } from "./work/editing.js";
@@ -33,6 +34,14 @@ function withoutMarkers({ outlines, size, marker }) {
   );
 }
 
+/** Safari lets no worker read a file if the page itself was opened from one. */
+const checkBrowser = () =>
+  new Blob(["?"]).text().catch(() => {
+    throw new Problem(
+      "Safari cannot measure photos in a page opened from a file. Open it in Chrome, Edge or Firefox, or from a web address.",
+    );
+  });
+
 /** @typedef {typeof jobs} Jobs */
-const jobs = { cleanCopy, inspect, withoutMarkers, pack, unpack };
+const jobs = { checkBrowser, cleanCopy, inspect, withoutMarkers, pack, unpack };
 serve(jobs);

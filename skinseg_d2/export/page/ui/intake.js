@@ -27,8 +27,7 @@ async function loadModel() {
   performance.mark("ready");
 }
 
-const ready = loadModel();
-ready.catch((error) => tell(explain(error)));
+const ready = Promise.all([loadModel(), fileWorker.run("checkBrowser")]);
 let isWorking = false;
 
 /** @param {number} [done] */
@@ -67,10 +66,7 @@ export async function measureWaiting() {
   isWorking = true;
   const start = JSON.stringify(place());
   const next = () => [...store.all.waiting.values()].sort((a, b) => a.added - b.added)[0];
-  const canMeasure = await ready.then(
-    () => true,
-    () => false,
-  );
+  const canMeasure = await ready.then(Boolean, (error) => tell(explain(error)));
   let hasOpened = false;
   /** @param {string} id */
   const open = (id) => {
