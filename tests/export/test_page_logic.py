@@ -16,6 +16,7 @@ from PIL import ExifTags, Image, ImageCms
 from skinseg_d2.bench.markers import MARKER_MM, Scene, random_scene
 from skinseg_d2.clinical.pasi import REGION_WEIGHTS, SIGNS, Area, RegionState, weighted_sum
 from skinseg_d2.export.page_code import bundle, staged_sources
+from skinseg_d2.labels.synthetic import write_synthetic_dataset
 from skinseg_d2.photo.markers import find_scale
 from skinseg_d2.photo.pixels import resize, shrink
 from skinseg_d2.photo.quality import photo_faults, sharpness
@@ -210,6 +211,13 @@ def test_a_marker_gives_the_same_area_or_the_same_reason_for_none(js, scene, fau
         None if fault == "no_marker" else fault or pytest.approx(expected.lesion_cm2, 0.003)
     )
     assert (found["labels"] != expected.labels).mean() < 0.001
+
+
+def test_spots_with_a_glint_are_no_markers(js, tmp_path):
+    write_synthetic_dataset(tmp_path, "acne", {"test": 40}, (256, 256))
+    for path in (tmp_path / "images").iterdir():
+        found = js("area", rgba(read_photo(path).pixels), np.ones((256, 256), np.uint8), MARKER_MM, CARD)
+        assert found["area"] is None and found["labels"].all()
 
 
 @given(

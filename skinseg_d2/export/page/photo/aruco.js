@@ -19,7 +19,12 @@ const { cells } = markers.RULES;
 const DARKER = 7;
 const RADIUS = 11;
 const MIN_SIDE = 2 * cells;
-const MIN_CONTRAST = 20;
+const MIN_CONTRAST = 30;
+// A round spot with a glint can read as a pattern, and would be cut out of the lesions. Its outline holds
+// 1.57 times the square within it, and its greys shade into each other.
+const MAX_BULGE = 1.3;
+const MIN_WHITE_MARGIN = 0.75;
+export const DOUBT = 0.15;
 // Blur spoils the rims of the cells, so only their middles are read.
 const MIDDLE = [
   [0, 0],
@@ -76,7 +81,7 @@ export function detect(grey) {
     const corners = cornersOf(rim);
     if (!corners) return [];
     const marker = perspective(SQUARE, corners);
-    return showsPattern(grey, marker) ? [marker] : [];
+    return showsPattern(grey, marker, 0) ? [marker] : [];
   });
 }
 
@@ -105,7 +110,8 @@ function ink(grey) {
   return dark;
 }
 
-/** Each pair of opposite corners lies farthest from the line through the other pair. @param {Point[]} rim */
+/** The rim is each row's two ends. A pair of opposite corners lies farthest from the line through the other.
+ * @param {Point[]} rim */
 function cornersOf(rim) {
   /** @param {Point} a @param {Point} b */
   const beside = (a, b) => [-1, 1].map((side) => best(rim, (point) => side * turn(a, b, point)));
@@ -119,22 +125,23 @@ function cornersOf(rim) {
   const isSquarish = corners.every(
     (corner, at) => turn(corner, corners[(at + 1) % 4], corners[(at + 2) % 4]) > (MIN_SIDE * MIN_SIDE) / 2,
   );
-  return isSquarish ? corners : null;
+  const area = sum(rim.map(([x], at) => (at % 2 ? x : -x)));
+  return isSquarish && area <= (MAX_BULGE * (turn(a, b, c) + turn(a, c, d))) / 2 ? corners : null;
 }
 
-/** @param {Plane} grey @param {Homography} marker */
-function showsPattern(grey, marker) {
-  const values = range(cells * cells).map((at) => {
-    const x = (at % cells) + 0.5;
-    const y = Math.floor(at / cells) + 0.5;
-    return (
-      sum(MIDDLE.map(([dx, dy]) => greyAt(grey, project(marker, [(x + dx) / cells - 0.5, (y + dy) / cells - 0.5])))) /
-      MIDDLE.length
-    );
-  });
-  const black = Math.min(...values);
-  const white = Math.max(...values);
-  return (
-    white - black >= MIN_CONTRAST && PATTERNS.has(values.map((value) => Number(value > (black + white) / 2)).join(""))
-  );
+/** The pattern must lie in a white margin, and no cell may be within `doubt` of the contrast from mid-grey.
+ * @param {Plane} grey @param {Homography} marker @param {number} doubt */
+export function showsPattern(grey, marker, doubt) {
+  /** @param {number} column @param {number} row */
+  const cellAt = (column, row) => {
+    const points = MIDDLE.map(([dx, dy]) => [(column + 0.5 + dx) / cells - 0.5, (row + 0.5 + dy) / cells - 0.5]);
+    return sum(points.map((point) => greyAt(grey, project(marker, point)))) / points.length;
+  };
+  const values = range(cells * cells).map((at) => cellAt(at % cells, Math.floor(at / cells)));
+  const contrast = Math.max(...values) - Math.min(...values);
+  const middle = Math.min(...values) + contrast / 2;
+  if (contrast < MIN_CONTRAST || !PATTERNS.has(values.map((value) => Number(value > middle)).join(""))) return false;
+  const margin = range(cells).flatMap((at) => [cellAt(at, -1), cellAt(at, cells), cellAt(-1, at), cellAt(cells, at)]);
+  const isClear = values.every((value) => Math.abs(value - middle) >= doubt * contrast);
+  return isClear && margin.filter((value) => value > middle).length >= MIN_WHITE_MARGIN * margin.length;
 }

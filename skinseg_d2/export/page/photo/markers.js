@@ -1,6 +1,6 @@
 // A printed marker gives a photo its scale and its tilt. This repeats photo/markers.py.
 import { markers as rules } from "../rules.json";
-import { detect, greyAt, SQUARE } from "./aruco.js";
+import { detect, DOUBT, greyAt, showsPattern, SQUARE } from "./aruco.js";
 import { enlarging, inverse, leastSquares, project, times, turn } from "./geometry.js";
 import { best, range, sum } from "./numbers.js";
 import { longSide, toGrey } from "./planes.js";
@@ -52,10 +52,10 @@ function search(photo) {
     const found = detect(small);
     if (!found.length) continue;
     const grey = toGrey(photo.level(0));
-    const markers = found.map((marker) =>
-      times(between(grey, photo.size), refine(grey, times(between(small, grey), marker))),
-    );
-    return markers.filter((marker) => marker.every(Number.isFinite));
+    const markers = found
+      .map((marker) => refine(grey, times(between(small, grey), marker)))
+      .filter((marker) => showsPattern(grey, marker, DOUBT));
+    if (markers.length) return markers.map((marker) => times(between(grey, photo.size), marker));
   }
   return [];
 }
