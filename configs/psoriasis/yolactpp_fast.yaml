@@ -3,7 +3,5 @@ _BASE_: yolactpp_lite.yaml
 INPUT:
   SIZE: 256
 SOLVER:
-  MAX_ITER: 2700
-TEST:
-  EVAL_PERIOD: 675
+  MAX_ITER: 3000
 OUTPUT_DIR: output/yolactpp_fast

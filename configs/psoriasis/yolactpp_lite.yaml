@@ -25,6 +25,5 @@ BCP:  # DINOv2 and the student's own first stage make different mistakes, so the
 SOLVER:
   MAX_ITER: 2000
 TEST:
-  EVAL_PERIOD: 500
-  PIXEL_THRESHOLDS: (0.4, 0.5, 0.6)
+  EVAL_PERIOD: 0  # Keep the last step: a small val set picks earlier ones by luck, and they mark clear skin.
 OUTPUT_DIR: output/yolactpp_lite
