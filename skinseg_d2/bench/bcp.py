@@ -43,7 +43,8 @@ def measure(photos: int = 24, side: int = 256, options: Sequence[Any] = ()) -> l
 def _plain(dataset: CocoDataset, folder: Path, settings: Sequence[Any]) -> Stepper:
     """The same trainer runs in float32, in the default layout and with PyTorch's own dropout."""
     plain = Stepper(config_to_train(CONFIG, dataset, folder, *settings, "MODEL.PRECISION", "float32"))
-    for model in (plain.model, plain._hooks[0].teacher.model):
+    models: list[Any] = [plain.model, plain._hooks[0].teacher.model]
+    for model in models:
         model.to(memory_format=torch.contiguous_format).memory_format = torch.contiguous_format
         for name, module in list(model.named_modules()):
             if isinstance(module, FastDropout):

@@ -39,7 +39,7 @@ def config_to_train(name: str, dataset: CocoDataset, folder: Path, *options: Any
     registered = f"bench_{uuid4().hex}"
     write_json(folder / f"{registered}.json", coco_json(dataset))
     register_coco(registered, folder / f"{registered}.json")
-    given = ["DATASETS.TRAIN", registered, "DATASETS.VAL", (), "DATASETS.TEST", ()]
+    given: list[Any] = ["DATASETS.TRAIN", registered, "DATASETS.VAL", (), "DATASETS.TEST", ()]
     given += ["MODEL.TIMM.PRETRAINED", False, "OUTPUT_DIR", str(folder / registered)]
     return load_config(name, [*given, *options])
 

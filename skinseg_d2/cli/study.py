@@ -17,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     require_detectron2()
     from ..study.runner import run_study
-    from ..study.subgroups import read_sheet
+    from ..study.subgroups import read_subgroups
 
-    print(f"Open {run_study(args.study, args.out, args.jobs, read_sheet(args.subgroups, args.by))}")
+    print(f"Open {run_study(args.study, args.out, args.jobs, read_subgroups(args.subgroups, args.by))}")
     return 0

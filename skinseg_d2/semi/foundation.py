@@ -185,7 +185,7 @@ class FoundationTeacher:
         )
         mapper = TrainMapper(names, self._framing(self.settings.SIZE), changes, instances=False)
         is_known = has_outlines or NORMAL_SKIN not in names
-        views = []
+        views: list[tuple[Tensor, ...]] = []
         chosen = islice(cycle(rng.permutation(len(samples))), count)
         for index in tqdm(chosen, "The teacher looks", count, unit="view", delay=1, disable=None):
             item = mapper(samples[index], [], rng)

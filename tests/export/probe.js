@@ -9,7 +9,7 @@ import { Photo } from "./photo/read.js";
 import { Stroke, withoutCards, withoutLesionAt } from "./work/editing.js";
 import { areaCm2, figuresOf } from "./work/figures.js";
 import { cellRuns, fromRuns, toCells } from "./work/outlines.js";
-import { scoreRegion, weightedSum } from "./work/pasi.js";
+import { scoreRegion, scoreVisit, weightedSum } from "./work/pasi.js";
 import { cocoJson } from "./work/sheet.js";
 
 const bytesOf = ({ base64 }) => Uint8Array.from(atob(base64), (letter) => letter.charCodeAt(0));
@@ -37,6 +37,11 @@ globalThis.probe = {
   photoFaults: (pixels, labels) => photoFaults(plane(pixels), plane(labels)),
   scoreRegion,
   weightedSum,
+  head(labels, signs, reviewed, card) {
+    const entry = { outlines: outlinesOf(labels), visit: "v", region: "head", covers: 100, reasons: [], reviewed };
+    const { points, lacks } = scoreVisit({ id: "v", regions: { head: { area: null, signs } } }, [entry], card).regions[0];
+    return { points, lacks };
+  },
   async withoutTags(file) {
     const data = new Uint8Array(await withoutTags(bytesOf(file)).arrayBuffer());
     return sent({ data, width: data.length, height: 1 });

@@ -238,6 +238,15 @@ def test_pasi_is_worked_out_alike(js, parts, signs, points):
     assert js("weightedSum", points) == weighted_sum(dict(zip(REGION_WEIGHTS, points, strict=True)))
 
 
+def test_a_model_that_marks_nothing_cannot_clear_a_region_with_graded_signs(js):
+    clear, graded = np.full((8, 8), 2, np.uint8), dict.fromkeys(SIGNS, 2)
+    doubted = js("head", clear, graded, False, CARD)
+    assert doubted["points"] is None and "signs are graded" in doubted["lacks"][0]
+    assert (
+        js("head", clear, graded, True, CARD)["points"] == js("head", clear, {}, False, CARD)["points"] == 0
+    )
+
+
 @given(st.tuples(SIDES, SIDES), st.integers(1, 3), st.integers(0, 99))
 def test_coco_masks_hold_the_label_map_and_its_pieces(js, size, factor, seed):
     labels, full = noise(size, seed, 3), (size[0] * factor, size[1] * factor)

@@ -35,13 +35,18 @@ export function weightedSum(byRegion) {
 }
 
 /** @param {Grading} grading @param {Entry[]} photos @param {Card} card */
-function partsOf({ area }, photos, card) {
+function partsOf({ area, signs }, photos, card) {
   if (area !== null) return [[100, area]];
-  return photos.flatMap((entry) => {
+  const parts = photos.flatMap((entry) => {
     const share = shareOf(entry, card);
     if (share === null || !entry.covers) return [];
-    return [[entry.covers, sourceOf(entry) === "corrected" || share >= pasi.STRAY_SHARE ? 100 * share : 0]];
+    const source = sourceOf(entry);
+    const percent = source === "corrected" || share >= pasi.STRAY_SHARE ? 100 * share : 0;
+    return [{ covers: entry.covers, percent, source }];
   });
+  // A clinician saw disease in this region, so a model that marks none must not score it as clear.
+  const isDoubted = Object.values(signs).some(Boolean) && !parts.some(({ percent }) => percent);
+  return parts.filter(({ source }) => !isDoubted || source !== "model").map((part) => [part.covers, part.percent]);
 }
 
 /** @param {Entry[]} photos @param {number} seen @param {Card} card */
@@ -49,6 +54,7 @@ function areaLack(photos, seen, card) {
   if (photos.some(isWithheld)) return "check or retake a photo";
   if (photos.some(({ covers }) => !covers)) return "say how much of it each photo shows";
   if (photos.some((entry) => shareOf(entry, card) === null)) return "a photo has no normal skin marked";
+  if (sum(photos.map(({ covers }) => covers ?? 0)) > seen) return "signs are graded, so review the clear photos";
   return seen ? `photos show only ${Number(seen.toFixed(1))} % of it` : "add a photo, or type the area";
 }
 
