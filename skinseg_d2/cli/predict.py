@@ -82,7 +82,5 @@ def run(args: argparse.Namespace) -> int:
     ):
         print(f"No area for {some(lacking, 5)}. The report says why.")
     if args.export_labels and (ok or review):
-        ranked = sorted((one for one in results if not one.error), key=lambda one: one.urgency)
-        first = some([one.name for one in ranked])
-        print(f"Open {args.out / 'labelme'} in LabelMe. The model is least sure of {first}.")
+        print(f"Open {args.out / 'labelme'} in LabelMe.")
     return 1 if failed else 0
