@@ -28,7 +28,7 @@ logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class TrainingData:
-    """`clear` photos come from datasets with no lesion, and `bare` ones from DATASETS.CLEAR_DIR.
+    """`clear` photos come from datasets with no lesion. `bare` ones are clear too, but lack skin outlines.
 
     The labels of `unlabelled` are gone before anything else sees these photos. `sources` are the datasets
     and folders that all of them, and `val`, come from.
@@ -92,28 +92,18 @@ def prepare_training_data(cfg: CfgNode) -> TrainingData:
     was_frozen = cfg.is_frozen()
     cfg.defrost()
     cfg.MODEL.CLASS_NAMES = class_names_of(cfg.DATASETS.TRAIN, cfg.DATASETS.LABEL_FRAME)
-    labelled: list[LabelledPhoto] = []
-    clear: list[LabelledPhoto] = []
-    unlabelled: list[LabelledPhoto] = []
-    for name in (name for name in train if name != CLEAR):
-        known = [photo for photo in splits[name].photos if photo.status != "unlabelled"]
-        (labelled if used_classes(known) - {NORMAL_SKIN} else clear).extend(known)
-        unlabelled += [photo for photo in splits[name].photos if photo.status == "unlabelled"]
+    labelled, clear, bare, unlabelled = _by_role(
+        {name: splits[name] for name in train}, cfg.MODEL.CLASS_NAMES
+    )
     _fill_in_framing(cfg, labelled)
     if was_frozen:
         cfg.freeze()
 
     seed = cfg.SEED if cfg.BCP.SPLIT_SEED < 0 else cfg.BCP.SPLIT_SEED
     labelled, hidden = hide_labels(labelled, cfg.BCP.LABELLED_FRACTION, seed)
-    bare = splits[CLEAR].photos if CLEAR in splits else []
     data = TrainingData(labelled, clear, bare, hidden + unlabelled, photos_of(cfg, "VAL"), sources)
     if missing := set(cfg.MODEL.CLASS_NAMES) - used_classes(labelled + clear):
         raise InputError(f"No labelled photo is left for {', '.join(missing)}. Raise BCP.LABELLED_FRACTION.")
-    if NORMAL_SKIN in used_classes(clear) - used_classes(labelled):
-        raise InputError(
-            f"Only photos without lesions have {NORMAL_SKIN} labels, so skin beside a lesion would be "
-            "taught as background. Label it there too, or give those photos as DATASETS.CLEAR_DIR."
-        )
     if cfg.DATASETS.VAL and not used_classes(data.val) - {NORMAL_SKIN}:
         raise InputError(f"{cfg.DATASETS.VAL[0]} has no lesion, so it cannot rank models. Add some to it.")
     logger.info(
@@ -121,6 +111,30 @@ def prepare_training_data(cfg: CfgNode) -> TrainingData:
         f"{len(data.unlabelled)} unlabelled, {len(clear + bare)} clear, {len(data.val)} for validation."
     )
     return data
+
+
+def _by_role(
+    sources: Mapping[str, CocoDataset], class_names: Sequence[str]
+) -> tuple[list[LabelledPhoto], ...]:
+    """Returns the labelled, clear, bare and unlabelled photos. Skin that nobody outlined is no background."""
+    labelled, clear, bare, unlabelled = roles = tuple(list[LabelledPhoto]() for _ in range(4))
+    marks_skin = NORMAL_SKIN in class_names
+    for name, source in sources.items():
+        drawn = used_classes(source.photos)
+        if marks_skin and drawn and NORMAL_SKIN not in drawn:
+            raise InputError(
+                f"{name} has no {NORMAL_SKIN} labels but other training data do, so its skin would be taught "
+                "as background. Label it, or leave the class out of the others with `skinseg data convert "
+                "--drop`. Clear photos need no labels in DATASETS.CLEAR_DIR."
+            )
+        for photo in source.photos:
+            if name != CLEAR and photo.status == "unlabelled":
+                unlabelled.append(photo)
+            elif name == CLEAR or (marks_skin and not photo.annotations and not photo.is_tile):
+                bare.append(photo)
+            else:
+                (labelled if drawn - {NORMAL_SKIN} else clear).append(photo)
+    return roles
 
 
 def _without_held_out_patients(

@@ -10,7 +10,7 @@ import torch
 from skinseg_d2 import Predictor
 from skinseg_d2.config import framing_of
 from skinseg_d2.config_loader import load_config
-from skinseg_d2.data.selection import _fill_in_framing
+from skinseg_d2.data.selection import _fill_in_framing, prepare_training_data
 from skinseg_d2.engine.trainer import Trainer
 from skinseg_d2.structures.framing import Framing
 from skinseg_d2.utils.errors import InputError
@@ -40,6 +40,17 @@ def test_only_lesions_labelled(job, edit):
     assert "share_error" not in run.train()["plaques_test"]["pixels"]
     assert run.card["class_names"] == ["psoriasis"]
     assert Predictor(run.folder)(edit.root / "plaques/images/test_0001.jpg").lesion_share is None
+
+
+def test_skin_that_nobody_outlined_is_not_taught_as_background(job, edit):
+    def keep(wanted):
+        return lambda coco: coco.update(annotations=list(filter(wanted, coco["annotations"])))
+
+    edit("plaques/test.json", keep(lambda found: found["category_id"] == 1), into="plaques/more.json")
+    with pytest.raises(InputError, match="plaques_more has no normal_skin labels"):
+        job("yolact", {"DATASETS.TRAIN": "plaques_train,plaques_more", "DATASETS.TEST": ()}).train()
+    edit("plaques/train.json", keep(lambda found: found["image_id"] != 1))
+    assert [photo.name for photo in prepare_training_data(job("yolact").cfg).bare] == ["train_0001.jpg"]
 
 
 def test_without_val_the_last_weights_are_the_best(job):
