@@ -1,4 +1,4 @@
-# yolactpp_lite with twice the steps: trains in about 23 minutes on two CPU cores, or 35 with its teacher.
+# yolactpp_lite with twice the steps.
 _BASE_: yolactpp_lite.yaml
 BCP:
   PRETRAIN_ITERS: 1400

@@ -1,4 +1,4 @@
-# The recommended model: trains in about 12 minutes on two CPU cores, or 20 with its teacher.
+# The recommended model, for a CPU. docs/results.md has its training times.
 _BASE_: ../Base-Lite.yaml
 MODEL:
   META_ARCHITECTURE: YolactPlusPlus

@@ -21,7 +21,7 @@ FOLDS = 5
 MIN_PHOTOS = 10  # Fewer say too little of how photos vary.
 # The limit passes this share of each source. A model that has seen no clear skin finds lesions on
 # healthy people, so it must be stricter.
-PASSED, PASSED_WITHOUT_CLEAR = 0.99, 0.92
+PASSED, PASSED_WITHOUT_CLEAR = 0.99, 0.9
 USUAL = 0.2
 
 

@@ -23,9 +23,10 @@ from ..modeling.contract import instance_arrays
 from ..modeling.parts import encoder_of
 from ..modeling.tracing import trace_calls
 from ..modeling.window_model import find_in_windows
+from ..photo.classes import count_lesion_classes
 from ..structures.findings import Findings
 from .hardware import Hardware
-from .strangeness import Statistics, strangeness, weighted_patches
+from .strangeness import STAGES, Statistics, strangeness, weighted_patches
 
 
 class TorchNetwork:
@@ -46,7 +47,7 @@ class TorchNetwork:
         self.model: Any = deepcopy(model).eval().requires_grad_(False)
         self._seen = seen = threading.local()  # Several threads may be looking at once.
         encoder_of(self.model).register_forward_hook(
-            lambda _, __, stages: setattr(seen, "features", list(stages.values())[-1])
+            lambda _, __, stages: setattr(seen, "stages", list(stages.values())[-STAGES:])
         )
         if min_score is not None:
             _keep_only_above(self.model, min_score)
@@ -63,10 +64,8 @@ class TorchNetwork:
 
     def infer(self, windows: Tensor) -> list[dict[str, Tensor]]:
         outputs = self._infer(windows)
-        for output, features in zip(outputs, self._seen.features, strict=False) if self.statistics else ():
-            output["strangeness"] = strangeness(
-                self.statistics, *weighted_patches(features, output.get("probabilities"))
-            )
+        for index, output in enumerate(outputs if self.statistics else ()):
+            output["strangeness"] = strangeness(self.statistics, *self._patches(index, output))
         return outputs
 
     @torch.inference_mode()
@@ -74,8 +73,13 @@ class TorchNetwork:
         """Returns the `weighted_patches` of one RGB window (S, S, 3)."""
         with self.hardware.autocast():
             (output,) = self._infer(torch.tensor(window).permute(2, 0, 1)[None])
-        patches, weights = weighted_patches(self._seen.features[0], output.get("probabilities"))
+        patches, weights = self._patches(0, output)
         return patches.cpu(), weights.cpu()
+
+    def _patches(self, index: int, output: dict[str, Tensor]) -> tuple[Tensor, Tensor]:
+        lesion_classes = count_lesion_classes(getattr(self.model, "class_names", ()))
+        stages = [stage[index] for stage in self._seen.stages]
+        return weighted_patches(stages, output.get("probabilities"), lesion_classes)
 
     def _infer(self, windows: Tensor) -> list[dict[str, Tensor]]:
         if not isinstance(self.model, GeneralizedRCNN):

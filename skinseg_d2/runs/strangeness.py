@@ -1,7 +1,9 @@
-"""A patch's strangeness is its Mahalanobis distance from the training photos' patches, in the last stage.
+"""A patch's strangeness is its Mahalanobis distance from the training photos' patches, in the last stages.
 
 Only a mean and a covariance are kept, from which no photo can be rebuilt. P: patches, D: channels.
 """
+
+from collections.abc import Sequence
 
 import torch
 import torch.nn.functional as F
@@ -11,21 +13,30 @@ from ..modeling.blocks import bilinear
 from ..structures.findings import CERTAIN
 
 SHRINKAGE = 0.01
-# Where a model marks nothing, its whole window counts.
-BACKDROP_WEIGHT = 0.005
+STAGES, MAX_CHANNELS = 3, 320
+# What matters most is whether the marked lesions look like lesions. With none, the skin counts, or else all.
+SKIN_WEIGHT, BACKDROP_WEIGHT = 0.01, 0.0005
 
 Statistics = dict[str, Tensor]
 
 
-def weighted_patches(features: Tensor, probabilities: Tensor | None) -> tuple[Tensor, Tensor]:
-    """A window's features (D, h, w) give unit patches (P, D), weighted (P,) by how much skin each shows."""
-    patches = F.normalize(features.float().flatten(1).T, dim=1)
+def weighted_patches(
+    stages: Sequence[Tensor], probabilities: Tensor | None, lesion_classes: int
+) -> tuple[Tensor, Tensor]:
+    """A window's last `STAGES` (channels, h, w) give patches (P, D) and their weights (P,)."""
+
+    def pooled(maps: Tensor) -> Tensor:
+        if maps.shape[1:] == stages[-1].shape[1:]:
+            return maps.float().flatten(1)
+        return F.avg_pool2d(bilinear(maps.float()[None], [4 * s for s in stages[-1].shape[1:]]), 4)[
+            0
+        ].flatten(1)
+
+    patches = torch.cat([F.normalize(pooled(stage[:MAX_CHANNELS]), dim=0) for stage in stages]).T
     if probabilities is None:
         return patches, torch.ones_like(patches[:, 0])
-    body = probabilities.float().sum(0)[None, None] / CERTAIN
-    return patches, F.avg_pool2d(
-        bilinear(body, [4 * side for side in features.shape[1:]]), 4
-    ).flatten() + BACKDROP_WEIGHT
+    shares = pooled(probabilities) / CERTAIN
+    return patches, shares[:lesion_classes].sum(0) + SKIN_WEIGHT * shares.sum(0) + BACKDROP_WEIGHT
 
 
 def strangeness(statistics: Statistics, patches: Tensor, weights: Tensor) -> Tensor:
