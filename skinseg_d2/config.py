@@ -64,6 +64,7 @@ def add_skinseg_config(cfg: CfgNode) -> None:
     yolact.LOSS_WEIGHTS = CfgNode(
         {"CLASS": 1.0, "BOX": 1.5, "MASK": 6.125, "MASK_IOU": 25.0, "SEMANTIC": 1.0}
     )
+    yolact.LOSS_WEIGHTS.DETAIL = 0.0  # extra weight of small lesions and of edges in the label map's loss
     yolact.SCORE_THRESH_TEST = 0.05  # for AP; label maps use the threshold chosen on val
     yolact.NMS_THRESH_TEST = 0.5
     yolact.CANDIDATES_PER_CLASS = 3000
@@ -99,11 +100,13 @@ def add_skinseg_config(cfg: CfgNode) -> None:
     augment.ON_LESION = 0.7  # share of windows placed on a lesion, in photos larger than the window
     augment.MOSAICS = 0.0  # share of samples made of four quarters, each from another photo and on a lesion
     augment.BACKDROPS = 0.0  # share of samples given a drawn backdrop; needs normal_skin labels
+    augment.MARKS = 0.0  # share of samples with lettering or hairs drawn over them
     augment.BRIGHTNESS = 0.0  # this and the next two: gains within 1 ± the value
     augment.CONTRAST = 0.0
     augment.SATURATION = 0.0
     augment.TINT = 0.0  # a gain for each colour channel
     augment.BLUR = 0.0  # the largest deviation in pixels, on a quarter of the samples
+    augment.SHARPEN = 0.0  # the largest gain of fine detail, on half of the samples that are not blurred
     augment.NOISE = 0.0  # the largest deviation in grey levels, on a quarter of the samples
 
     cfg.DATASETS.VAL = ()  # picks the best checkpoint and the thresholds
@@ -147,7 +150,7 @@ def add_skinseg_config(cfg: CfgNode) -> None:
     dinov2.SIZE = 364  # the window that its head learns in; this and the next are multiples of the patch
     dinov2.LABEL_SIZES = (308, 504)  # the windows that it labels in, whose results are averaged
     dinov2.VIEWS = 320  # of the labelled photos, each encoded once
-    dinov2.STEPS = 800
+    dinov2.STEPS = 300  # of each head
 
 
 def framing_of(cfg: CfgNode) -> Framing:

@@ -17,9 +17,10 @@ MODEL:
     SEMANTIC_LABELS: True
     LOSS_WEIGHTS:
       SEMANTIC: 12.0
+      DETAIL: 2.0
 BCP:  # DINOv2 and the student's own first stage make different mistakes, so their mean teaches.
   TEACHER: both
-  PRETRAIN_ITERS: 700
+  PRETRAIN_ITERS: 500
   EMA_DECAY: 0.999
   STRONG_VIEW: True
 SOLVER:

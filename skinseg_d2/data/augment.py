@@ -1,6 +1,7 @@
 """A photo gives random views. All of the geometry is one affine warp, and all of the colour one matrix."""
 
 import math
+import string
 from dataclasses import dataclass
 
 import cv2
@@ -12,7 +13,7 @@ from .cache import Sample
 
 MAX_ZOOM = 12.0
 CLEAR_CLOSE_UPS = 0.7
-DEGRADED_SHARE = 0.25
+DEGRADED_SHARE, SHARPENED_SHARE = 0.25, 0.5
 LUMA = np.array([0.299, 0.587, 0.114])
 
 
@@ -30,11 +31,13 @@ class Augmentation:
     on_lesion: float = 0.0
     mosaics: float = 0.0
     backdrops: float = 0.0
+    marks: float = 0.0
     brightness: float = 0.0
     contrast: float = 0.0
     saturation: float = 0.0
     tint: float = 0.0
     blur: float = 0.0
+    sharpen: float = 0.0
     noise: float = 0.0
 
     def choose_view(
@@ -78,6 +81,9 @@ class Augmentation:
         image = cv2.transform(image, np.column_stack([mixing, offset]) * gains[:, None])
         if self.blur and rng.random() < DEGRADED_SHARE:
             image = cv2.GaussianBlur(image, (0, 0), rng.uniform(0.1, 1) * self.blur)
+        elif self.sharpen and rng.random() < SHARPENED_SHARE:
+            amount, soft = rng.uniform(0, self.sharpen), cv2.GaussianBlur(image, (0, 0), rng.uniform(0.7, 3))
+            image = cv2.addWeighted(image, 1 + amount, soft, -amount, 0)
         if self.noise and rng.random() < DEGRADED_SHARE:
             noise = rng.standard_normal(image.shape, np.float32) * rng.uniform(0, self.noise)
             image = cv2.add(image, noise, dtype=cv2.CV_8U)
@@ -138,3 +144,23 @@ def swap_backdrop(rng: np.random.Generator, image: np.ndarray, is_body: np.ndarr
     # Eroded, or a rim of the old backdrop would give the outline away.
     body = cv2.blur(cv2.erode(is_body.astype(np.float32), np.ones((3, 3), np.uint8)), (3, 3))
     return cv2.blendLinear(image, backdrop, body, 1 - body)
+
+
+def draw_marks(rng: np.random.Generator, image: np.ndarray) -> np.ndarray:
+    """Lettering or hairs lie over the picture. Their fine, bright edges would otherwise pass for scale."""
+    side, cover = len(image), np.zeros(image.shape[:2], np.uint8)
+    if rng.random() < 0.5:
+        for _ in range(rng.integers(1, 4)):
+            text = "".join(rng.choice(list(string.ascii_letters), rng.integers(3, 12)))
+            corner = (rng.uniform(-0.1, 0.9, 2) * side).astype(int).tolist()
+            cv2.putText(
+                cover, text, corner, cv2.FONT_HERSHEY_DUPLEX, rng.uniform(0.25, 0.9), (255,), 1, cv2.LINE_AA
+            )
+    else:
+        count, lie = rng.integers(side // 8, side), rng.normal(0, 2, 2)
+        steps = lie + rng.normal(0, 1.2, (count, 1, 2)) + rng.normal(0, 0.6, (count, 6, 2)).cumsum(1)
+        hairs = rng.uniform(0, side, 2) + rng.normal(0, side / 4, (count, 1, 2)) + steps.cumsum(1)
+        cv2.polylines(cover, list(hairs.astype(np.int32)), False, (255,), 1, cv2.LINE_AA)
+    opacity = cover * np.float32(rng.uniform(0.2, 0.9) / 255)
+    ink = np.full_like(image, rng.choice([rng.integers(70), rng.integers(200, 256)]))
+    return cv2.blendLinear(ink, image, opacity, 1 - opacity)

@@ -16,7 +16,7 @@ from ..photo.masks import BoxMask
 from ..structures.findings import IGNORED
 from ..structures.framing import Framing
 from ..structures.segmentation import Region, paint_labels
-from .augment import Augmentation, swap_backdrop, warp_mask
+from .augment import Augmentation, draw_marks, swap_backdrop, warp_mask
 from .cache import Sample
 
 # What is left of an instance cut by the window's edge is too little to learn from below this.
@@ -106,6 +106,8 @@ class TrainMapper:
         if has_normal_skin and rng.random() < self.augmentation.backdrops:
             image = swap_backdrop(rng, image, labels > 0)
             guess[labels == 0] = 0
+        if self.augmentation.marks and rng.random() < self.augmentation.marks:
+            image = draw_marks(rng, image)
         return View(self.augmentation.recolour(rng, image), image, labels, guess, regions)
 
 

@@ -47,20 +47,20 @@ def score(
     return {name: score_dataset(name, dataset, card, network, folder) for name, dataset in tests.items()}
 
 
-def current_figures(cfg: CfgNode, run: RunFolder, card: ModelCard) -> dict[str, Figures]:
+def without_stale_figures(cfg: CfgNode, run: RunFolder, card: ModelCard) -> ModelCard:
     """Figures are dropped when their dataset has changed. They stay if it is merely not at hand."""
     record, figures = from_main(run.read_record), dict(card.metrics)
     for name in figures.keys() & (record.scored if record else {}):
         with suppress(InputError):
             if record and record.scored[name] != _digest(cfg, name):
                 del figures[name]
-    return figures
+    return replace(card, metrics=figures)
 
 
 def store_figures(
     cfg: CfgNode, run: RunFolder, card: ModelCard, record: RunRecord, results: dict[str, Figures]
 ) -> ModelCard:
-    metrics, stored = current_figures(cfg, run, card) | results, from_main(run.read_record)
+    metrics, stored = card.metrics | results, from_main(run.read_record)
     scored = {name: digest for name, digest in (stored.scored if stored else {}).items() if name in metrics}
     scored |= {name: _digest(cfg, name) for name in results}
     card = replace(card, metrics=metrics, test_sets=tuple(n for n in metrics if n not in card.trained_on))

@@ -23,7 +23,7 @@ from ..structures.card import ModelCard
 from ..structures.findings import Thresholds
 from ..utils.errors import InputError
 from ..utils.memory import reuse_freed_memory
-from .finishing import blank_card, load_test_sets, score, store_figures
+from .finishing import blank_card, load_test_sets, score, store_figures, without_stale_figures
 from .logs import start_logging
 from .scoring import Figures
 from .trainer import Trainer
@@ -87,5 +87,6 @@ def evaluate(cfg: CfgNode, name: str) -> dict[str, Figures]:
         return score(card, network, tests, run.path / "inference" / Path(source).stem)
     with run.lock():
         results = score(card, network, tests, run.path / "inference")
-        store_figures(cfg, run, from_main(lambda: with_stored_figures(card, run)), record, results)
+        stored = without_stale_figures(cfg, run, from_main(lambda: with_stored_figures(card, run)))
+        store_figures(cfg, run, stored, record, results)
     return results

@@ -16,13 +16,13 @@ from ..evaluation import InstanceAPEvaluator, LabelMapEvaluator
 from ..evaluation.clear_skin import false_share_of_window
 from ..labels.dataset import CocoDataset, LabelledPhoto
 from ..photo.classes import NORMAL_SKIN
+from ..photo.read import Photo
 from ..runs.record import photo_key
 from ..structures.card import ModelCard
 from ..structures.framing import Network
 from ..structures.looking import look
-from ..structures.measuring import interpret
+from ..structures.measuring import interpret, measure
 from ..structures.metrics import mean
-from ..structures.postprocessing import segment
 from ..structures.segmentation import Segmentation
 from ..utils.files import write_json
 
@@ -47,8 +47,8 @@ def score_dataset(
     )
     windows = []
     if NORMAL_SKIN in card.class_names:
-        measure = partial(_measure, card, network)
-        windows = gather_lists([false_share_of_window(photo, card.class_names, measure) for photo in photos])
+        measured = partial(_measure, card, network)
+        windows = gather_lists([false_share_of_window(photo, card.class_names, measured) for photo in photos])
     if not comm.is_main_process():
         return {}
     if windows:
@@ -81,8 +81,7 @@ def _find(card: ModelCard, network: Network, batch: list[dict[str, Any]]) -> lis
 
 
 def _measure(card: ModelCard, network: Network, pixels: np.ndarray) -> Segmentation:
-    size = pixels.shape[0], pixels.shape[1]
-    return segment(card.framing.scan(pixels, size, network), size, card.class_names, card.thresholds)
+    return measure(Photo(pixels, (pixels.shape[0], pixels.shape[1])), card, network).accepted()
 
 
 def _table(task: str, figures: dict[str, float | None]) -> str:

@@ -36,7 +36,7 @@ from ..structures.card import ModelCard
 from ..utils.errors import InputError
 from ..utils.memory import reuse_freed_memory
 from .familiarity import learn_familiarity
-from .finishing import blank_card, current_figures, load_test_sets, score, store_figures
+from .finishing import blank_card, load_test_sets, score, store_figures, without_stale_figures
 from .logs import start_logging
 from .loop import Loop, SaveProgress
 from .scoring import Figures
@@ -136,8 +136,8 @@ class Trainer(Loop):
                 self.fit()
             card, network = self._calibrate_best()
             from_main(lambda: run.write_config(cfg, card))
-            scored = current_figures(cfg, run, card)
-            unscored = {name: dataset for name, dataset in self.tests.items() if name not in scored}
+            card = without_stale_figures(cfg, run, card)
+            unscored = {name: dataset for name, dataset in self.tests.items() if name not in card.metrics}
             results = score(card, network, unscored, run.path / "inference")
             card = store_figures(cfg, run, card, self.record, results)
         return {name: card.metrics[name] for name in self.tests}

@@ -4,6 +4,7 @@ import gzip
 import hashlib
 from base64 import b64encode
 from functools import cache
+from importlib.resources import files
 
 from ..report.page import environment
 from ..structures.card import ModelCard
@@ -12,6 +13,7 @@ from .page_code import SOURCES, bundle, packages, staged_sources
 PAGE_SUFFIX = ".html"
 # The progress bar moves once a piece. A multiple of 3 needs no padding in base64.
 PIECE_BYTES = 3 * 2**18
+RUNTIME_LICENCES = ("LICENSE", "ThirdPartyNotices.txt")
 
 
 def to_page(model: bytes, card: ModelCard) -> bytes:
@@ -29,7 +31,8 @@ def to_page(model: bytes, card: ModelCard) -> bytes:
         script=script,
         workers=workers,
         payloads={"runtime": runtime, "model": _pieces(model)},
-        runtime_licence=(SOURCES / "runtime_licence.txt").read_text("utf-8"),  # Its package has none.
+        # The runtime's npm package carries neither, and its Python package does.
+        runtime_licences=[(files("onnxruntime") / name).read_text("utf-8") for name in RUNTIME_LICENCES],
         zip_licence=(packages() / "@zip.js/zip.js/LICENSE").read_text("utf-8"),
     ).encode(errors="replace")
 

@@ -7,6 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 EPSILON = 1e-6
+DETAIL_CELLS = 11
 
 
 def class_shares(labels: Tensor, logits: Tensor) -> Tensor:
@@ -19,6 +20,14 @@ def class_shares(labels: Tensor, logits: Tensor) -> Tensor:
         return pooled_like(labels, logits)
     classes = torch.arange(logits.shape[1], device=labels.device, dtype=labels.dtype)
     return pooled_like((labels[:, None] == classes[:, None, None]).float(), logits)
+
+
+def stress_detail(shares: Tensor, weight: float) -> Tensor:
+    """A cell counts up to 1 + `weight` times where it differs from those around it: in small lesions most."""
+    around = shares
+    for kernel in ((DETAIL_CELLS, 1), (1, DETAIL_CELLS)):
+        around = F.avg_pool2d(around, kernel, 1, (kernel[0] // 2, kernel[1] // 2), count_include_pad=False)
+    return shares * (1 + weight * (shares - around).abs().amax(1, keepdim=True))
 
 
 def pooled_like(maps: Tensor, logits: Tensor) -> Tensor:

@@ -1,4 +1,4 @@
-"""A frozen DINOv2 under a small head learns from the labelled photos, and labels the others for a student.
+"""A frozen DINOv2 under small heads learns from the labelled photos, and labels the others for a student.
 
 N: images, C: classes without background, g: patches along a side.
 """
@@ -36,6 +36,8 @@ from ..utils.errors import InputError
 from ..utils.files import atomic_write, file_digest
 
 BLOCKS, WIDTH, FINE_WIDTH = 4, 64, 16
+HEADS = 3  # They agree on familiar photos, and their mean is better than any one on others.
+CONTRAST_GAIN = 4
 CELLS_PER_PATCH = 3
 BATCH, RATE, DROPOUT = 6, 0.004, 0.1
 
@@ -43,32 +45,36 @@ logger = logging.getLogger(__name__)
 
 
 class Head(nn.Module):
-    """The patches say what is where, and a thin path on the pixels places the edges."""
+    """The patches say what is where, and a thin path on the pixels places the edges.
+
+    Both are set against their surroundings, since a lesion is what differs from the same person's skin.
+    """
 
     def __init__(self, inputs: int, classes: int) -> None:
         super().__init__()
-        self.coarse = nn.Sequential(
-            nn.Dropout2d(DROPOUT),
-            nn.Conv2d(inputs, WIDTH, 1),
-            nn.BatchNorm2d(WIDTH),
-            nn.ReLU(),
-            conv_relu(WIDTH, WIDTH, batch_norm=True),
-            nn.Conv2d(WIDTH, FINE_WIDTH, 1),
+        self.narrow = nn.Sequential(
+            nn.Dropout2d(DROPOUT), nn.Conv2d(inputs, WIDTH, 1), nn.BatchNorm2d(WIDTH), nn.ReLU()
         )
-        self.fine = conv_relu(3, FINE_WIDTH, batch_norm=True)
+        self.whole = nn.Conv2d(2 * WIDTH, WIDTH, 1)
+        self.coarse = nn.Sequential(conv_relu(WIDTH, WIDTH, batch_norm=True), nn.Conv2d(WIDTH, FINE_WIDTH, 1))
+        self.fine = conv_relu(6, FINE_WIDTH, batch_norm=True)
         self.output = nn.Sequential(
             conv_relu(FINE_WIDTH, FINE_WIDTH, batch_norm=True), nn.Conv2d(FINE_WIDTH, classes + 1, 1)
         )
 
     def forward(self, patches: Tensor, pixels: Tensor) -> Tensor:
-        return self.output(bilinear(self.coarse(patches.float()), pixels.shape[-2:]) + self.fine(pixels))
+        patches, size = self.narrow(patches.float()), pixels.shape[-2:]
+        patches = patches + self.whole(torch.cat([patches.mean((2, 3), True), patches.amax((2, 3), True)], 1))
+        around = F.avg_pool2d(F.avg_pool2d(pixels, 4), 5, 1, 2, count_include_pad=False)
+        colours = torch.cat([pixels, CONTRAST_GAIN * (pixels - bilinear(around, size))], 1)
+        return self.output(bilinear(self.coarse(patches), size) + self.fine(colours))
 
 
 class FoundationTeacher:
-    """The head and each photo's guess are cached, so a stopped or repeated run does none of the work twice.
+    """The heads and each photo's guess are cached, so a stopped or repeated run does none of the work twice.
 
-    `outlined` samples teach the head their labels. `clear` ones, which have none, teach it only where there
-    is no lesion. `identity` must change whenever either does.
+    `outlined` samples teach the heads their labels. `clear` ones, which have none, teach them only where
+    there is no lesion. `identity` must change whenever either does.
     """
 
     def __init__(
@@ -82,7 +88,7 @@ class FoundationTeacher:
             "FILE": self.settings.FILE and file_digest(Path(self.settings.FILE))
         }
         facts = repr((identity, learning, self.mapper, self.clear_share))
-        self.folder = cache_folder("teacher-1") / hashlib.sha256(facts.encode()).hexdigest()[:32]
+        self.folder = cache_folder("teacher-2") / hashlib.sha256(facts.encode()).hexdigest()[:32]
 
     def guesses(self, photos: Sequence[LabelledPhoto]) -> list[np.ndarray]:
         """Each photo gets uint8 probabilities (C, h, w) over its whole frame."""
@@ -112,11 +118,10 @@ class FoundationTeacher:
         return replace(own, window=window, long_side=round(own.long_side * window / own.window))
 
     def _find(self, windows: np.ndarray) -> list[Findings]:
-        head = self._head
+        heads = self._heads
         with torch.no_grad():
-            planes = to_uint8(
-                head(*self._encode(torch.tensor(windows).permute(0, 3, 1, 2))).softmax(1)[:, 1:]
-            )
+            encoded = self._encode(torch.tensor(windows).permute(0, 3, 1, 2))
+            planes = to_uint8(torch.stack([head(*encoded).softmax(1) for head in heads]).mean(0)[:, 1:])
         return [Findings(windows.shape[1:3], None, one) for one in planes.cpu().numpy()]
 
     @torch.no_grad()
@@ -143,27 +148,28 @@ class FoundationTeacher:
         return vit.eval().requires_grad_(False).to(self.hardware.device)
 
     @cached_property
-    def _head(self) -> Head:
-        file = self.folder / "head.pth"
+    def _heads(self) -> nn.ModuleList:
+        file, inputs = self.folder / "heads.pth", BLOCKS * self._encoder.num_features
         # The teacher has a seed of its own, so that runs of other seeds share it, cached or not.
         with torch.random.fork_rng([]):
             torch.manual_seed(0)
-            head = Head(BLOCKS * self._encoder.num_features, len(self.mapper.class_names))
-            self.hardware.place(head)
+            heads = nn.ModuleList(Head(inputs, len(self.mapper.class_names)) for _ in range(HEADS))
+            self.hardware.place(heads)
             if file.exists():
-                head.load_state_dict(torch.load(file, self.hardware.device, weights_only=True))
+                heads.load_state_dict(torch.load(file, self.hardware.device, weights_only=True))
             else:
-                self._train(head)
-                torch.save(head.state_dict(), buffer := io.BytesIO())
+                logger.info(f"Training the teacher, on {self.settings.NAME}. It is cached in {self.folder}.")
+                clear_views = round(self.settings.VIEWS * (self.clear_share or 0.5) * bool(self.clear) / 2)
+                views = self._views(self.outlined, self.settings.VIEWS - clear_views, has_outlines=True)
+                views += self._views(self.clear, clear_views, has_outlines=False)
+                for head in heads:
+                    self._train(head, views)
+                torch.save(heads.state_dict(), buffer := io.BytesIO())
                 with atomic_write(file) as stored:
                     stored.write(buffer.getbuffer())
-        return head.eval()
+        return heads.eval()
 
-    def _train(self, head: Head) -> None:
-        logger.info(f"Training the teacher, on {self.settings.NAME}. Its work is cached in {self.folder}.")
-        clear_views = round(self.settings.VIEWS * (self.clear_share or 0.5) * bool(self.clear) / 2)
-        views = self._views(self.outlined, self.settings.VIEWS - clear_views, has_outlines=True)
-        views += self._views(self.clear, clear_views, has_outlines=False)
+    def _train(self, head: nn.Module, views: list[tuple[Tensor, ...]]) -> None:
         lesions = slice(1, count_lesion_classes(self.mapper.class_names) + 1)
         optimizer = torch.optim.AdamW(head.parameters(), RATE, weight_decay=0.05)
         schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, RATE, self.settings.STEPS, pct_start=0.1)

@@ -24,6 +24,8 @@ from .teachers import Committee, MovingAverage, StoredGuesses, Teacher
 
 SHARE_PERIOD = 20
 SAMPLE_PICTURES = 10
+# DINOv2 can outvote the student's own average, which would otherwise confirm the student's false alarms.
+VOTES = (0.4, 0.6)
 
 logger = logging.getLogger(__name__)
 
@@ -67,7 +69,7 @@ class BCPHook(HookBase):
         if teacher_name(cfg) == "dinov2":
             return stored
         average = MovingAverage(self.student, cfg.BCP.EMA_DECAY, cfg.BCP.STRONG_VIEW)
-        return average if teacher_name(cfg) == "ema" else Committee([average, stored])
+        return average if teacher_name(cfg) == "ema" else Committee([average, stored], VOTES)
 
     def before_train(self) -> None:
         iterations = range(max(self.trainer.start_iter, self.pretrain_iters), self.trainer.max_iter)
@@ -112,7 +114,8 @@ class BCPHook(HookBase):
             storage.put_scalar("bcp/pseudo_foreground", float((guesses[:, 0] < 0.5).float().mean()))
         if self.sample_folder and done % self.sample_period == 0:
             images = step.images.permute(0, 2, 3, 1).contiguous().cpu().numpy()
-            pairs = zip(images, step.labels.cpu().numpy(), strict=True)
+            labels = ((one if one.ndim == 2 else one.argmax(0).byte()).cpu().numpy() for one in step.labels)
+            pairs = zip(images, labels, strict=True)
             row = np.hstack([draw_overlay(*pair, self.class_names) for pair in pairs])
             # Plain files and not TensorBoard's, so that whoever shares a run can see that they are photos.
             with atomic_write(self.sample_folder / f"mixed_{storage.iter:07d}.jpg") as file:

@@ -4,6 +4,7 @@ A student is any model that is called on a batch for its own losses. One without
 `logits(images)`. N: images, C: classes without background, S: the window's side.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -25,11 +26,14 @@ FEATURE_DROPOUT = 0.5
 
 
 class Step(NamedTuple):
-    """A step gives its losses, and for the logs the images (N, 3, S, S) and labels that the student saw."""
+    """A step gives its losses, and for the logs the images (N, 3, S, S) and labels that the student saw.
+
+    An image's labels are a label map (S, S), or each class's share (C + 1, S, S).
+    """
 
     losses: Losses
     images: Tensor
-    labels: Tensor
+    labels: Iterable[Tensor]
 
 
 @dataclass
@@ -87,22 +91,13 @@ class CopyPaste(Method):
     """This is bidirectional copy-paste (Bai et al. 2023), with the direct loss of Kim et al. 2024."""
 
     def step(self, labelled: Batch, unlabelled: Batch, guesses: Tensor) -> Step:
+        if "instances" in labelled[0]:
+            return self._instance_step(labelled, unlabelled, guesses)
         half, pseudo = len(labelled) // 2, self._pseudo_labels(unlabelled, guesses)
         images, labels = self._stack(labelled, "image"), self._stack(labelled, "sem_seg")
         mask = self._mask(images)
         mixed = paste_both_ways(images, self._stack(unlabelled, "image"), mask)
         mixed_labels = paste_both_ways(labels, pseudo, mask)
-        if "instances" in labelled[0]:
-            sides = [mask.cpu()] * half + [~mask.cpu()] * half
-            items = map(
-                paste_items, labelled[half:] + labelled[:half], self._taught(unlabelled, guesses), sides
-            )
-            losses = self.student(list(items))
-            if self.gamma:
-                direct = self.student(labelled)
-                losses = {name: loss + self.gamma * direct[name] for name, loss in losses.items()}
-            return Step(losses, mixed, mixed_labels)
-
         logits = self.student.logits(torch.cat([mixed, images]) if self.gamma else mixed)
         losses = {
             "loss_in": mixed_loss(logits[:half], mixed_labels[:half], mask, self.alpha),
@@ -111,6 +106,19 @@ class CopyPaste(Method):
         if self.gamma:
             losses["loss_labelled"] = self.gamma * halves_loss(logits[2 * half :], labels)
         return Step(losses, mixed, mixed_labels)
+
+    def _instance_step(self, labelled: Batch, unlabelled: Batch, guesses: Tensor) -> Step:
+        half, mask = len(labelled) // 2, self._mask(labelled[0]["image"])
+        if mask.all():
+            items = labelled[half:] + self._taught(unlabelled[half:], guesses[half:])
+        else:
+            sides, taught = [mask] * half + [~mask] * half, self._taught(unlabelled, guesses)
+            items = list(map(paste_items, labelled[half:] + labelled[:half], taught, sides))
+        losses = self.student(items)
+        if self.gamma:
+            direct = self.student(labelled)
+            losses = {name: loss + self.gamma * direct[name] for name, loss in losses.items()}
+        return Step(losses, stack(items, "image"), [item["sem_seg"] for item in items])
 
 
 class SelfTraining(Method):

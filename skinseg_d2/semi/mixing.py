@@ -60,8 +60,6 @@ def taught_item(item: dict[str, Any], guess: Tensor, lesion_classes: int) -> dic
 
 def paste_items(labelled: dict[str, Any], taught: dict[str, Any], is_labelled: Tensor) -> dict[str, Any]:
     """The result is `labelled` where bool `is_labelled` (S, S) holds, and a `taught_item` elsewhere."""
-    if is_labelled.all() or not is_labelled.any():
-        return labelled if is_labelled.any() else taught
     truths = labelled["instances"], taught["instances"]
     masks = torch.cat([truths[0].gt_masks.tensor & is_labelled, truths[1].gt_masks.tensor & ~is_labelled])
     left = torch.tensor(

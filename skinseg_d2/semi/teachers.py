@@ -69,15 +69,18 @@ class StoredGuesses(Teacher):
 
 
 class Committee(Teacher):
-    """The committee's guess is its members' mean. Only the first may have a state."""
+    """The committee's guess is its members' mean, by `weights`. Only the first may have a state."""
 
-    def __init__(self, members: Sequence[Teacher]) -> None:
-        self.members = members
+    def __init__(self, members: Sequence[Teacher], weights: Sequence[float] = ()) -> None:
+        self.members, self.weights = members, weights or [1] * len(members)
 
     def guess(self, batch: Batch) -> Tensor:
         guesses = [member.guess(batch) for member in self.members]
         side = max(guess.shape[-1] for guess in guesses)
-        return torch.stack([bilinear(guess, (side, side)) for guess in guesses]).mean(0)
+        votes = [
+            weight * bilinear(one, (side, side)) for weight, one in zip(self.weights, guesses, strict=True)
+        ]
+        return torch.stack(votes).sum(0) / sum(self.weights)
 
     def begin(self, student: nn.Module) -> None:
         self.members[0].begin(student)

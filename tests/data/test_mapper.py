@@ -110,3 +110,24 @@ def test_batches_depend_on_the_iteration_alone_and_cover_each_epoch(sample, work
     assert sorted(item["file_name"] for batch in epoch for item in batch) == list("012345")
     assert torch.equal(epoch[1][0]["image"], batches[4][0]["image"])
     assert not torch.equal(epoch[1][0]["image"], batches[1][0]["image"])
+
+
+@given(rng=seeds)
+def test_marks_and_sharpening_change_the_picture_and_no_label(sample, rng):
+    plain, marked = (
+        TrainMapper(NAMES, Framing(90), changes, instances=True)(sample, [], rng)
+        for changes in (Augmentation(), Augmentation(marks=1, sharpen=1.5))
+    )
+    assert marked["sem_seg"].equal(plain["sem_seg"]) and marked["image"].dtype == torch.uint8
+    assert marked["instances"].gt_masks.tensor.equal(plain["instances"].gt_masks.tensor)
+    assert (marked["image"] == plain["image"]).float().mean() > 0.3
+
+
+def test_marks_are_drawn_on_about_their_share_of_the_views(sample):
+    plain, *others = (
+        TrainMapper(NAMES, Framing(90), Augmentation(marks=share), False)(
+            sample, [], np.random.default_rng(seed)
+        )
+        for seed, share in enumerate([0] + [0.5] * 60)
+    )
+    assert 15 < sum(not item["image"].equal(plain["image"]) for item in others) < 45

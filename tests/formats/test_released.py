@@ -1,4 +1,4 @@
-"""What released versions stored must open whole. `release.py`, run on commit d836dc1, wrote format_1."""
+"""What released versions stored must open whole. `release.py` wrote format 1 at d836dc1 and 2 at 8b7256f."""
 
 import json
 import runpy

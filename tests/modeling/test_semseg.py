@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from skinseg_d2 import load_config
 from skinseg_d2.modeling.backbone import TimmEncoder
-from skinseg_d2.modeling.pixel_loss import class_shares, dice_and_cross_entropy
+from skinseg_d2.modeling.pixel_loss import class_shares, dice_and_cross_entropy, stress_detail
 from skinseg_d2.runs.build import build_model
 
 
@@ -51,3 +51,16 @@ def test_only_the_stages_up_to_the_frozen_stride_stop_learning(name, frozen):
     encoder = TimmEncoder(name=name, strides=(4, 8, 16), pretrained=False, frozen_stride=4)
     for path, parameter in encoder.body.named_parameters():
         assert parameter.requires_grad == (path.partition(".")[0] not in frozen)
+
+
+@given(st.integers(1, 4), st.floats(0.5, 5))
+def test_a_small_lesion_is_stressed_more_than_an_edge_and_a_broad_one_not_at_all(side, weight):
+    labels = torch.zeros(1, 40, 60, dtype=torch.uint8)
+    labels[:, :, 30:] = labels[:, 20 : 20 + side, 10 : 10 + side] = 1
+    labels[:, 0, 0] = 255
+    shares = class_shares(labels, torch.empty(1, 2, 40, 60))
+    stressed = stress_detail(shares, weight)
+    counts = stressed.sum(1)[0]
+    assert (stressed > 0).equal(shares > 0) and counts[0, 0] == 0
+    assert 1 + weight >= counts[20, 10] > counts[20, 30] > counts[20, 50] == pytest.approx(1)
+    assert stress_detail(shares, 0).equal(shares)

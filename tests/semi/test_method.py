@@ -16,7 +16,7 @@ from skinseg_d2.runs.build import build_model
 from skinseg_d2.semi.losses import confident_loss, halves_loss, mixed_loss
 from skinseg_d2.semi.methods import CopyPaste
 from skinseg_d2.semi.mixing import paste_both_ways, paste_items, paste_mask, pseudo_labels, taught_item
-from skinseg_d2.semi.teachers import MovingAverage
+from skinseg_d2.semi.teachers import Committee, MovingAverage, Teacher
 from skinseg_d2.structures.findings import IGNORED
 from skinseg_d2.utils.errors import InputError
 
@@ -171,3 +171,14 @@ def test_unimatch_learns_only_from_confident_guesses():
     logits = torch.zeros(1, 2, 1, 3, requires_grad=True)
     confident_loss(logits, guesses.softmax(1)).backward()
     assert logits.grad[0, 1, 0].sign().tolist() == [1, 0, -1]
+
+
+def test_a_committee_weighs_its_members_at_the_finer_resolution():
+    def member(lesion, side):
+        teacher = Teacher()
+        teacher.guess = lambda _: torch.tensor([1 - lesion, lesion]).view(1, 2, 1, 1).expand(1, 2, side, side)
+        return teacher
+
+    members = [member(1.0, 4), member(0.0, 8)]
+    torch.testing.assert_close(Committee(members).guess([])[0, 1], torch.full((8, 8), 0.5))
+    torch.testing.assert_close(Committee(members, (2, 3)).guess([])[0, 1], torch.full((8, 8), 0.4))

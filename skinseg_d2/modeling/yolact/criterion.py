@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ..pixel_loss import segmentation_loss
+from ..pixel_loss import segmentation_loss, stress_detail
 from .heads import MaskIoUNet
 from .outputs import Outputs, mask_logits
 from .targets import Targets
@@ -46,7 +46,7 @@ class Criterion:
 
     def _semantic_loss(self, logits: Tensor, truth: Tensor) -> Tensor:
         if self.semantic_labels:
-            return segmentation_loss(logits, truth)[0]
+            return segmentation_loss(logits, stress_detail(truth, self.weights.get("detail", 0)))[0]
         # The authors': one sigmoid a class, summed over classes, averaged over cells and images.
         return F.binary_cross_entropy_with_logits(logits, truth) * logits.shape[1]
 

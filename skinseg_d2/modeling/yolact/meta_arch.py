@@ -94,6 +94,8 @@ class YolactPlusPlus(WindowModel):
                 nn.init.xavier_uniform_(module.weight)
                 if module.bias is not None:
                     module.bias.zero_()
+        for layer in (self.head.class_layer, self.semantic_class_layer):
+            layer.weight.zero_()
         odds = classes * BACKGROUND_PRIOR / (1 - BACKGROUND_PRIOR)
         self.get_parameter("head.class_layer.bias").view(PER_CELL, -1)[:, 0] = np.log(odds)
 
