@@ -24,6 +24,7 @@ INPUT:
     BLUR: 1.2
     SHARPEN: 1.5
     NOISE: 8.0
+    FULL_UP_TO: 200
 SOLVER:
   OPTIMIZER: adamw
   IMS_PER_BATCH: 4

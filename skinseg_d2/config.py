@@ -108,6 +108,7 @@ def add_skinseg_config(cfg: CfgNode) -> None:
     augment.BLUR = 0.0  # the largest deviation in pixels, on a quarter of the samples
     augment.SHARPEN = 0.0  # the largest gain of fine detail, on half of the samples that are not blurred
     augment.NOISE = 0.0  # the largest deviation in grey levels, on a quarter of the samples
+    augment.FULL_UP_TO = 0  # with n times as many labelled photos, all but one view in n are mild; 0 for none
 
     cfg.DATASETS.VAL = ()  # picks the best checkpoint and the thresholds
     cfg.DATASETS.LABEL_FRAME = "auto"  # where EXIF-rotated photos were labelled: "upright" or "raw"

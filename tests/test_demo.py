@@ -1,12 +1,15 @@
 from dataclasses import replace
 
 from skinseg_d2.demo import NOTICE, RECIPES, run_demo
+from skinseg_d2.modeling import YolactPlusPlus
 
 FEWEST_STEPS = {"SOLVER.MAX_ITER": 2, "SOLVER.IMS_PER_BATCH": 2, "BCP.PRETRAIN_ITERS": 1}
 
 
 def test_the_demo_ends_in_reports_that_say_synthetic_and_replaces_nothing(tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("DETECTRON2_DATASETS", "")
+    # After two steps only random class layers mark anything, and the export's check needs some lesion.
+    monkeypatch.setattr(YolactPlusPlus, "start_from_priors", lambda _: None)
     earlier = tmp_path / "1/psoriasis/report.html"
     earlier.parent.mkdir(parents=True)
     earlier.write_text("mine")

@@ -2,7 +2,7 @@
 
 import math
 import string
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -14,6 +14,7 @@ from .cache import Sample
 MAX_ZOOM = 12.0
 CLEAR_CLOSE_UPS = 0.7
 DEGRADED_SHARE, SHARPENED_SHARE = 0.25, 0.5
+MILD = 0.4
 LUMA = np.array([0.299, 0.587, 0.114])
 
 
@@ -39,6 +40,16 @@ class Augmentation:
     blur: float = 0.0
     sharpen: float = 0.0
     noise: float = 0.0
+    full_up_to: int = 0
+
+    def for_one_of(self, photos: int, rng: np.random.Generator) -> "Augmentation":
+        """Strong changes stand in for photos that are lacking. Where there are many, they only cost steps."""
+        if not 0 < self.full_up_to < photos or rng.random() < self.full_up_to / photos:
+            return self
+        colours = {
+            name: MILD * getattr(self, name) for name in ("brightness", "contrast", "saturation", "tint")
+        }
+        return replace(self, close_ups=0, marks=0, blur=0, sharpen=0, noise=0, **colours)
 
     def choose_view(
         self, rng: np.random.Generator, sample: Sample, working: Size, window: int, lesions: list[BoxMask]

@@ -55,11 +55,13 @@ class TrainMapper:
     def __call__(self, sample: Sample, others: Sequence[Sample], rng: np.random.Generator) -> dict[str, Any]:
         """`others` supply the rest of a mosaic."""
         side = self.framing.window
-        if side % 2 == 0 and rng.random() < self.augmentation.mosaics:
+        labelled = {id(one) for one in others if one.regions}  # A scarce source is repeated in `others`.
+        changes = self.augmentation.for_one_of(len(labelled), rng)
+        if side % 2 == 0 and rng.random() < changes.mosaics:
             samples = [sample, *(others[index] for index in rng.integers(len(others), size=3))]
-            view = _mosaic([self._view(part, side // 2, rng) for part in samples])
+            view = _mosaic([self._view(part, side // 2, changes, rng) for part in samples])
         else:
-            samples, view = [sample], self._view(sample, side, rng)
+            samples, view = [sample], self._view(sample, side, changes, rng)
         item = {
             "file_name": " + ".join(part.name for part in samples),
             "image": _channels_first(view.image),
@@ -70,13 +72,13 @@ class TrainMapper:
             return item | {"guess": _channels_first(view.guess)}
         return item | ({"instances": instances_of(view.regions, side)} if self.instances else {})
 
-    def _view(self, sample: Sample, side: int, rng: np.random.Generator) -> View:
+    def _view(self, sample: Sample, side: int, changes: Augmentation, rng: np.random.Generator) -> View:
         if sample.subject and rng.random() < SUBJECT_VIEWS:
             sample = sample.subject
         lesion_classes = count_lesion_classes(self.class_names)
         lesions = [region.mask for region in sample.regions if region.class_index < lesion_classes]
         working, size = self.framing.working_size(sample.size), sample.pixels.shape[:2]
-        warp = self.augmentation.choose_view(rng, sample, working, side, lesions)
+        warp = changes.choose_view(rng, sample, working, side, lesions)
         # A label map can be mirrored with its photo, so only instances need an empty border.
         border = cv2.BORDER_CONSTANT if self.instances else cv2.BORDER_REFLECT
 
@@ -103,12 +105,12 @@ class TrainMapper:
         if sample.guess is not None:
             guess = np.dstack([warped(cv2.resize(plane, size[::-1])) for plane in sample.guess])
         has_normal_skin = len(lesions) < len(sample.regions)
-        if has_normal_skin and rng.random() < self.augmentation.backdrops:
+        if has_normal_skin and rng.random() < changes.backdrops:
             image = swap_backdrop(rng, image, labels > 0)
             guess[labels == 0] = 0
-        if self.augmentation.marks and rng.random() < self.augmentation.marks:
+        if changes.marks and rng.random() < changes.marks:
             image = draw_marks(rng, image)
-        return View(self.augmentation.recolour(rng, image), image, labels, guess, regions)
+        return View(changes.recolour(rng, image), image, labels, guess, regions)
 
 
 def _plain_backdrop(rng: np.random.Generator, pixels: np.ndarray) -> Sequence[float]:

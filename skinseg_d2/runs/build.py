@@ -11,7 +11,7 @@ from torch import nn
 
 from ..config import class_names_in
 from ..layers import DeformConv
-from ..modeling import SEMANTIC_HEAD_REGISTRY
+from ..modeling import SEMANTIC_HEAD_REGISTRY, YolactPlusPlus
 from ..modeling.parts import encoder_of
 from ..structures.card import ModelCard
 from ..utils.errors import InputError
@@ -43,6 +43,8 @@ def build_starting_model(cfg: CfgNode) -> nn.Module:
         if transfer_weights(model, checkpoint, cfg) and cfg.MODEL.TIMM.PRETRAINED:
             model = build_model(cfg, pretrained=True)  # for the stages that the other model did without
             transfer_weights(model, checkpoint, cfg)
+    elif isinstance(model, YolactPlusPlus):
+        model.start_from_priors()
     return model
 
 

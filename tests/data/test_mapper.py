@@ -131,3 +131,11 @@ def test_marks_are_drawn_on_about_their_share_of_the_views(sample):
         for seed, share in enumerate([0] + [0.5] * 60)
     )
     assert 15 < sum(not item["image"].equal(plain["image"]) for item in others) < 45
+
+
+@pytest.mark.parametrize(("photos", "share"), [(50, 1), (200, 1), (800, 0.25)])
+def test_the_more_photos_there_are_the_fewer_views_are_changed_strongly(photos, share):
+    strong, rng = Augmentation(flips=True, marks=1, tint=0.1, full_up_to=200), np.random.default_rng(0)
+    drawn = [strong.for_one_of(photos, rng) for _ in range(400)]
+    assert drawn.count(strong) / 400 == pytest.approx(share, abs=0.06)
+    assert all(one == strong or (one.flips and not one.marks and 0 < one.tint < 0.1) for one in drawn)

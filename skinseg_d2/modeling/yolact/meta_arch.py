@@ -94,10 +94,13 @@ class YolactPlusPlus(WindowModel):
                 nn.init.xavier_uniform_(module.weight)
                 if module.bias is not None:
                     module.bias.zero_()
-        for layer in (self.head.class_layer, self.semantic_class_layer):
-            layer.weight.zero_()
         odds = classes * BACKGROUND_PRIOR / (1 - BACKGROUND_PRIOR)
         self.get_parameter("head.class_layer.bias").view(PER_CELL, -1)[:, 0] = np.log(odds)
+
+    def start_from_priors(self) -> None:
+        """Random class layers find a thousand lesions a window, and a short run would score them all."""
+        for layer in (self.head.class_layer, self.semantic_class_layer):
+            nn.init.zeros_(layer.weight)
 
     def forward(self, batched_inputs: list[dict[str, Any]]) -> Any:
         """The model takes dicts of `image` (RGB (3, H, W), 0–255), and optionally `height` and `width`.
