@@ -6,10 +6,15 @@ from skinseg_d2.modeling import YolactPlusPlus
 FEWEST_STEPS = {"SOLVER.MAX_ITER": 2, "SOLVER.IMS_PER_BATCH": 2, "BCP.PRETRAIN_ITERS": 1}
 
 
+def start_from_lesion(model):
+    """Two steps teach nothing, and the export's check needs some lesion."""
+    model.head.class_layer.weight.data.zero_()
+    model.semantic_class_layer.bias.data[1] = 10
+
+
 def test_the_demo_ends_in_reports_that_say_synthetic_and_replaces_nothing(tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("DETECTRON2_DATASETS", "")
-    # After two steps only random class layers mark anything, and the export's check needs some lesion.
-    monkeypatch.setattr(YolactPlusPlus, "start_from_priors", lambda _: None)
+    monkeypatch.setattr(YolactPlusPlus, "start_from_priors", start_from_lesion)
     earlier = tmp_path / "1/psoriasis/report.html"
     earlier.parent.mkdir(parents=True)
     earlier.write_text("mine")
