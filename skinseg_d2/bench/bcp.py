@@ -6,10 +6,12 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import torch
+from detectron2.layers import Conv2d
 from torch import nn
 
 from ..labels.dataset import CocoDataset
 from ..layers.dropout import FastDropout
+from ..layers.winograd import WinogradConv
 from ..utils.memory import reuse_freed_memory
 from ..utils.timing import time_in_turn
 from .measure import Measurement
@@ -41,7 +43,7 @@ def measure(photos: int = 24, side: int = 256, options: Sequence[Any] = ()) -> l
 
 
 def _plain(dataset: CocoDataset, folder: Path, settings: Sequence[Any]) -> Stepper:
-    """The same trainer runs in float32, in the default layout and with PyTorch's own dropout."""
+    """The same trainer runs in float32, in the default layout and with PyTorch's own layers."""
     plain = Stepper(config_to_train(CONFIG, dataset, folder, *settings, "MODEL.PRECISION", "float32"))
     models: list[Any] = [plain.model, plain._hooks[0].teacher.model]
     for model in models:
@@ -49,4 +51,6 @@ def _plain(dataset: CocoDataset, folder: Path, settings: Sequence[Any]) -> Stepp
         for name, module in list(model.named_modules()):
             if isinstance(module, FastDropout):
                 model.set_submodule(name, nn.Dropout(module.p))
+            elif isinstance(module, WinogradConv):
+                module.__class__ = Conv2d
     return plain

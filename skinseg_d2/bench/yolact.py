@@ -98,9 +98,9 @@ def _speed(hardware: Hardware, options: Sequence[Any]) -> list[Measurement]:
 
 
 def _peak_work(hardware: Hardware) -> Work:
-    """A convolution large enough to run at the hardware's limit."""
+    """A direct convolution large enough to run at the hardware's limit."""
     conv = nn.Conv2d(PEAK_WIDTH, PEAK_WIDTH, 3, padding=1).requires_grad_(False).to(hardware.dtype)
-    hardware.place(conv)
+    conv.to(hardware.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     features = torch.randn(PEAK_BATCH, PEAK_SIDE, PEAK_SIDE, PEAK_WIDTH).to(conv.weight).permute(0, 3, 1, 2)
 
     def convolve() -> None:

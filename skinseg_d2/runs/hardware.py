@@ -7,6 +7,7 @@ from detectron2.config import CfgNode
 from torch import nn
 
 from ..config import default_device
+from ..layers import use_winograd
 from ..modeling.window_model import WindowModel
 from ..utils.errors import InputError
 
@@ -33,10 +34,12 @@ class Hardware:
         return cls.choose(cfg.MODEL.DEVICE, cfg.MODEL.PRECISION)
 
     def place(self, model: nn.Module) -> None:
-        """Moves `model` to the device, channels last."""
+        """Moves `model` to the device, in the layout and with the algorithms that are fastest there."""
         model.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         if isinstance(model, WindowModel):
             model.memory_format = torch.channels_last
+        if self.device.type == "cpu" and self.dtype == torch.float32:
+            use_winograd(model)
 
     def autocast(self) -> torch.autocast:
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self.dtype == torch.bfloat16)

@@ -16,7 +16,7 @@ from torch.nn.utils.fusion import fuse_conv_bn_weights
 
 from ..layers.convnext import RowBlock
 from ..layers.deform_conv import DeformConv
-from ..layers.winograd import WinogradConv, pays_off
+from ..layers.winograd import WinogradConv
 from ..modeling import YolactPlusPlus
 from ..modeling.blocks import to_uint8
 from ..modeling.contract import instance_arrays
@@ -54,13 +54,13 @@ class TorchNetwork:
         hardware.place(self.model)
         _fold_batch_norms(self, torch.zeros(1, 3, window, window, dtype=torch.uint8))
         on_x86 = hardware.device.type == "cpu" and torch.backends.cpu.get_cpu_capability().startswith("AVX")
-        for name, module in list(self.model.named_modules()):
+        for module in self.model.modules():
             if isinstance(module, RowBlock):
                 module.freeze(pack=on_x86 and hardware.dtype == torch.float32)
             elif hardware.dtype != torch.float32 and isinstance(module, nn.Conv2d | nn.Linear | DeformConv):
                 module.to(hardware.dtype)  # once, where autocast would do it on every call
-            elif hardware.device.type == "cpu" and pays_off(module):
-                self.model.set_submodule(name, WinogradConv(module))
+            elif hardware.device.type == "cpu" and isinstance(module, WinogradConv):
+                module.freeze()
 
     def infer(self, windows: Tensor) -> list[dict[str, Tensor]]:
         outputs = self._infer(windows)

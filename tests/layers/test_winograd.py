@@ -1,8 +1,12 @@
+from copy import deepcopy
+
 import pytest
 import torch
+import torch.nn.functional as F
+from detectron2.layers import Conv2d
 from torch import nn
 
-from skinseg_d2.layers import DeformConv, WinogradConv, pays_off
+from skinseg_d2.layers import DeformConv, WinogradConv, use_winograd
 
 
 @pytest.fixture(autouse=True)
@@ -10,29 +14,43 @@ def seeded():
     torch.manual_seed(0)
 
 
+def converted(layer):
+    use_winograd(layer := deepcopy(layer))
+    return layer
+
+
+def output_and_gradients(layer, x):
+    output = layer(x).mul_(2)
+    ramp = torch.arange(output.numel()).sin().view(output.shape)
+    return output, *torch.autograd.grad(output, [x, *layer.parameters()], ramp)
+
+
 @pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last])
 @pytest.mark.parametrize("bias", [True, False])
-@pytest.mark.parametrize("shape", [(1, 128, 35, 35), (2, 128, 24, 31), (3, 128, 1, 400)])
-def test_equals_the_direct_convolution_without_calling_it(shape, bias, layout):
-    conv = nn.Conv2d(128, 136, 3, padding=1, bias=bias).to(memory_format=layout)
-    x = torch.randn(shape).to(memory_format=layout)
-    expected = conv(x)
-    conv.register_forward_hook(lambda *_: pytest.fail("the direct convolution ran"))
-    with torch.no_grad():
-        found = WinogradConv(conv)(x)
-    torch.testing.assert_close(found, expected, atol=2e-4, rtol=0)
-    assert found.is_contiguous(memory_format=torch.channels_last)
+@pytest.mark.parametrize("shape", [(1, 64, 35, 35), (2, 64, 24, 31), (3, 64, 1, 400), (1, 64, 32, 32)])
+def test_equals_the_direct_convolution_without_calling_it(shape, bias, layout, monkeypatch):
+    conv = nn.Conv2d(64, 72, 3, padding=1, bias=bias).to(memory_format=layout)
+    x = torch.randn(shape).to(memory_format=layout).requires_grad_()
+    expected = output_and_gradients(conv, x)
+    monkeypatch.setattr(F, "conv2d", lambda *_: pytest.fail("the direct convolution ran"))
+    for found, wanted in zip(output_and_gradients(converted(conv), x), expected, strict=True):
+        assert (found - wanted).norm() < 1e-4 * wanted.norm()
 
 
-def test_gradients_autocast_and_small_inputs_are_left_to_the_direct_convolution():
-    conv, x = nn.Conv2d(128, 128, 3, padding=1), torch.randn(1, 128, 32, 32)
-    layer = WinogradConv(conv)
-    layer(x).sum().backward()
-    assert conv.weight.grad.any()
-    with torch.no_grad():
-        assert torch.equal(layer(x[..., :5, :5]), conv(x[..., :5, :5]))
-        with torch.autocast("cpu", torch.bfloat16):
-            assert torch.equal(layer(x), conv(x))
+def test_detectron2s_layer_keeps_its_norm_its_activation_and_its_weights_names():
+    conv = Conv2d(64, 64, 3, padding=1, norm=nn.GroupNorm(2, 64), activation=F.relu)
+    layer, x = converted(conv), torch.randn(1, 64, 32, 32)
+    layer.freeze()
+    torch.testing.assert_close(layer(x), conv(x), atol=2e-4, rtol=0)
+    assert layer.state_dict().keys() == conv.state_dict().keys()
+
+
+def test_autocast_and_small_inputs_are_left_to_the_direct_convolution():
+    conv, x = nn.Conv2d(64, 64, 3, padding=1), torch.randn(1, 64, 32, 32)
+    layer = converted(conv)
+    assert torch.equal(layer(x[..., :5, :5]), conv(x[..., :5, :5]))
+    with torch.autocast("cpu", torch.bfloat16):
+        assert torch.equal(layer(x), conv(x))
 
 
 @pytest.mark.parametrize(
@@ -47,8 +65,8 @@ def test_gradients_autocast_and_small_inputs_are_left_to_the_direct_convolution(
         {"out_channels": 27},
     ],
 )
-def test_only_plain_wide_3x3s_pay_off(change):
-    options = {"in_channels": 128, "out_channels": 128, "kernel_size": 3, "padding": 1}
-    assert pays_off(nn.Conv2d(**options))
-    assert not pays_off(nn.Conv2d(**options | change))
-    assert not pays_off(DeformConv(**options))
+def test_only_plain_wide_3x3s_are_converted(change):
+    options = {"in_channels": 64, "out_channels": 64, "kernel_size": 3, "padding": 1}
+    assert isinstance(converted(nn.Conv2d(**options)), WinogradConv)
+    assert not isinstance(converted(nn.Conv2d(**options | change)), WinogradConv)
+    assert not isinstance(converted(DeformConv(**options)), WinogradConv)
