@@ -81,7 +81,7 @@ def _find(card: ModelCard, network: Network, batch: list[dict[str, Any]]) -> lis
 
 
 def _measure(card: ModelCard, network: Network, pixels: np.ndarray) -> Segmentation:
-    return measure(Photo(pixels, (pixels.shape[0], pixels.shape[1])), card, network).accepted()
+    return measure(Photo(pixels, (pixels.shape[0], pixels.shape[1])), card, network)
 
 
 def _table(task: str, figures: dict[str, float | None]) -> str:

@@ -24,6 +24,8 @@ def class_shares(labels: Tensor, logits: Tensor) -> Tensor:
 
 def stress_detail(shares: Tensor, weight: float) -> Tensor:
     """A cell counts up to 1 + `weight` times where it differs from those around it: in small lesions most."""
+    if not weight:
+        return shares
     around = shares
     for kernel in ((DETAIL_CELLS, 1), (1, DETAIL_CELLS)):
         around = F.avg_pool2d(around, kernel, 1, (kernel[0] // 2, kernel[1] // 2), count_include_pad=False)

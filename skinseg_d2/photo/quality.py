@@ -14,6 +14,7 @@ WHITE = 248
 MAX_WHITE_SHARE = 0.25
 # Of 255, between a pixel's channels. The most colourful twentieth of any skin is far above this.
 MIN_COLOUR = 6
+TWENTIETH = 0.05
 
 
 def sharpness(grey: np.ndarray) -> float:
@@ -38,15 +39,20 @@ def photo_faults(pixels: np.ndarray, labels: np.ndarray) -> list[str]:
     grey = shrink(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), JUDGED_SIDE)
     height, width = grey.shape
     # Exposure is judged on the body, since backdrops are often black or white; failing that, mid-frame.
-    subject = grey[cv2.resize(labels, (width, height), interpolation=cv2.INTER_NEAREST) > 0]
-    if subject.size < 0.05 * grey.size:
-        subject = grey[height // 4 : height - height // 4, width // 4 : width - width // 4]
-    sample = pixels[:: max(len(pixels) // 64, 1), :: max(pixels.shape[1] // 64, 1)]
+    body = cv2.resize(labels, (width, height), interpolation=cv2.INTER_NEAREST)
+    levels = cv2.calcHist([grey], [0], body, [256], [0, 256])
+    if levels.sum() < 0.05 * grey.size:
+        middle = grey[height // 4 : height - height // 4, width // 4 : width - width // 4]
+        levels = cv2.calcHist([middle], [0], None, [256], [0, 256])
+    levels = levels / levels.sum()
     faults: dict[str, object] = {
         "blurred": sharpness(grey) < MIN_SHARPNESS,
-        "too_dark": np.percentile(subject, 95) < MIN_HIGHLIGHT,
-        "too_bright": np.mean(subject >= WHITE) > MAX_WHITE_SHARE,
+        "too_dark": levels[MIN_HIGHLIGHT:].sum() < TWENTIETH,
+        "too_bright": levels[WHITE:].sum() > MAX_WHITE_SHARE,
     }
     is_exposed = not (faults["too_dark"] or faults["too_bright"])  # Black and white have no colour either.
-    faults["grey"] = is_exposed and np.percentile(np.ptp(sample, axis=2), 95) < MIN_COLOUR
+    sample = pixels[:: max(len(pixels) // 64, 1), :: max(pixels.shape[1] // 64, 1)]
+    faults["grey"] = (
+        is_exposed and np.mean(np.ptp(sample.transpose(2, 0, 1).copy(), 0) >= MIN_COLOUR) < TWENTIETH
+    )
     return [name for name, found in faults.items() if found]

@@ -4,12 +4,14 @@ Only a mean and a covariance are kept, from which no photo can be rebuilt. P: pa
 """
 
 from collections.abc import Sequence
+from functools import cache
 
+import cv2
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ..modeling.blocks import bilinear
 from ..structures.findings import CERTAIN
 
 SHRINKAGE = 0.01
@@ -25,18 +27,33 @@ def weighted_patches(
 ) -> tuple[Tensor, Tensor]:
     """A window's last `STAGES` (channels, h, w) give patches (P, D) and their weights (P,)."""
 
-    def pooled(maps: Tensor) -> Tensor:
-        if maps.shape[1:] == stages[-1].shape[1:]:
-            return maps.float().flatten(1)
-        return F.avg_pool2d(bilinear(maps.float()[None], [4 * s for s in stages[-1].shape[1:]]), 4)[
-            0
-        ].flatten(1)
-
-    patches = torch.cat([F.normalize(pooled(stage[:MAX_CHANNELS]), dim=0) for stage in stages]).T
+    grid = stages[-1].shape[1:]
+    patches = torch.cat([F.normalize(_pooled(stage[:MAX_CHANNELS], grid), dim=1) for stage in stages], 1)
     if probabilities is None:
         return patches, torch.ones_like(patches[:, 0])
-    shares = pooled(probabilities) / CERTAIN
+    shares = _pooled(probabilities, grid).T / CERTAIN
     return patches, shares[:lesion_classes].sum(0) + SKIN_WEIGHT * shares.sum(0) + BACKDROP_WEIGHT
+
+
+def _pooled(maps: Tensor, grid: Sequence[int]) -> Tensor:
+    """Maps (channels, h, w) become (P, channels)."""
+    rows = maps.permute(1, 2, 0).float()
+    height, width, channels = map(int, rows.shape)
+    if (height, width) == tuple(map(int, grid)):
+        return rows.reshape(-1, channels)
+    down, across = (
+        torch.as_tensor(_pooling(side, int(cells)), device=maps.device)
+        for side, cells in zip((height, width), grid, strict=True)
+    )
+    with torch.autocast(maps.device.type, enabled=False):
+        return (across @ (down @ rows.reshape(height, -1)).view(-1, width, channels)).reshape(-1, channels)
+
+
+@cache
+def _pooling(side: int, cells: int) -> np.ndarray:
+    """This matrix (cells, side) takes the mean of four bilinear samples in each cell."""
+    samples = cv2.resize(np.eye(side, dtype=np.float32), (side, 4 * cells))
+    return samples.reshape(cells, 4, side).mean(1)
 
 
 def strangeness(statistics: Statistics, patches: Tensor, weights: Tensor) -> Tensor:

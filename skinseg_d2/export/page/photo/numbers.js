@@ -21,11 +21,3 @@ export function sum(values) {
 
 /** The first of the items with the highest key wins. @template T @param {T[]} items @param {(item: T) => number} key */
 export const best = (items, key) => items.reduce((leader, item) => (key(item) > key(leader) ? item : leader));
-
-/** @param {Uint8Array} values @param {number} percent */
-export function percentile(values, percent) {
-  const sorted = values.toSorted();
-  const place = ((sorted.length - 1) * percent) / 100;
-  const below = sorted[Math.floor(place)];
-  return below + (sorted[Math.ceil(place)] - below) * (place % 1);
-}

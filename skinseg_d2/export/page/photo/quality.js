@@ -1,6 +1,6 @@
 // A photo must be in colour, sharp and well exposed to be measured. This repeats photo/quality.py.
 import { quality } from "../rules.json";
-import { percentile, range, sum } from "./numbers.js";
+import { range, sum } from "./numbers.js";
 import { crop, shrink, toGrey } from "./planes.js";
 
 /** @import { Plane, Size } from "./planes.js" */
@@ -55,8 +55,11 @@ export function sharpness(grey) {
   return Math.min(...shares);
 }
 
+/** @param {number[] | Plane["data"]} values @param {number} level */
+const shareFrom = (values, level) => values.filter((value) => value >= level).length / values.length;
+
 /** @param {Plane} pixels */
-function colourfulness({ data, width, height }) {
+function colourfulShare({ data, width, height }) {
   const spans = [];
   for (let y = 0; y < height; y += Math.max(height >> 6, 1)) {
     for (let x = 0; x < width; x += Math.max(width >> 6, 1)) {
@@ -65,7 +68,7 @@ function colourfulness({ data, width, height }) {
       spans.push(Math.max(...colour) - Math.min(...colour));
     }
   }
-  return percentile(Uint8Array.from(spans), 95);
+  return shareFrom(spans, quality.MIN_COLOUR);
 }
 
 /** The faults are keys of `REASONS`. @param {Plane} pixels @param {Plane} labels */
@@ -83,9 +86,9 @@ export function photoFaults(pixels, labels) {
   }
   const faults = {
     blurred: sharpness(grey) < quality.MIN_SHARPNESS,
-    too_dark: percentile(subject, 95) < quality.MIN_HIGHLIGHT,
-    too_bright: subject.filter((value) => value >= quality.WHITE).length / subject.length > quality.MAX_WHITE_SHARE,
+    too_dark: shareFrom(subject, quality.MIN_HIGHLIGHT) < quality.TWENTIETH,
+    too_bright: shareFrom(subject, quality.WHITE) > quality.MAX_WHITE_SHARE,
   };
-  const isGrey = !faults.too_dark && !faults.too_bright && colourfulness(pixels) < quality.MIN_COLOUR;
+  const isGrey = !faults.too_dark && !faults.too_bright && colourfulShare(pixels) < quality.TWENTIETH;
   return Object.entries({ ...faults, grey: isGrey }).flatMap(([name, found]) => (found ? [name] : []));
 }
