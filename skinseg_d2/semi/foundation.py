@@ -22,8 +22,11 @@ from torch import Tensor, nn
 from tqdm import tqdm
 
 from ..data.cache import Sample
+from ..data.loader import balance, samples_for
 from ..data.mapper import TrainMapper
+from ..data.selection import TrainingData
 from ..labels.dataset import LabelledPhoto
+from ..labels.seen import dataset_digest
 from ..modeling.backbone import create_timm, spaced_blocks
 from ..modeling.blocks import bilinear, conv_relu, to_uint8
 from ..modeling.pixel_loss import class_shares, segmentation_loss
@@ -73,21 +76,21 @@ class Head(nn.Module):
 class FoundationTeacher:
     """The heads and each photo's guess are cached, so a stopped or repeated run does none of the work twice.
 
-    `outlined` samples teach the heads their labels. `clear` ones, which have none, teach them only where
-    there is no lesion. `identity` must change whenever either does.
+    Photos with outlines teach the heads their labels. Bare clear ones teach them only where there is no
+    lesion. Nothing depends on the student's window or heads, so recipes share a teacher.
     """
 
-    def __init__(
-        self, cfg: CfgNode, outlined: Sequence[Sample], clear: Sequence[Sample], identity: str
-    ) -> None:
-        self.settings, self.outlined, self.clear = cfg.BCP.DINOV2, outlined, clear
-        self.mapper = TrainMapper.from_config(cfg)
-        self.clear_share = cfg.DATALOADER.CLEAR_SHARE
-        self.hardware = Hardware.of(cfg)
+    def __init__(self, cfg: CfgNode, data: TrainingData) -> None:
+        self.settings, self.data, self.clear_share = cfg.BCP.DINOV2, data, cfg.DATALOADER.CLEAR_SHARE
+        self.hardware, student = Hardware.of(cfg), TrainMapper.from_config(cfg)
+        self.student_framing, changes = student.framing, student.augmentation
+        changes = replace(changes, mosaics=0, far_views=0, close_ups=changes.close_ups / 2)
+        self.mapper = TrainMapper(student.class_names, self._framing(self.settings.SIZE), changes, False)
         learning = dict(self.settings) | {
             "FILE": self.settings.FILE and file_digest(Path(self.settings.FILE))
         }
-        facts = repr((identity, learning, self.mapper, self.clear_share))
+        digests = [dataset_digest(photos) for photos in (data.labelled, data.clear, data.bare)]
+        facts = repr((digests, learning, self.mapper, self.clear_share))
         self.folder = cache_folder("teacher-2") / hashlib.sha256(facts.encode()).hexdigest()[:32]
 
     def guesses(self, photos: Sequence[LabelledPhoto]) -> list[np.ndarray]:
@@ -114,7 +117,7 @@ class FoundationTeacher:
 
     def _framing(self, window: int) -> Framing:
         """The teacher's window shows as much of a photo as the student's does."""
-        own = self.mapper.framing
+        own = self.student_framing
         return replace(own, window=window, long_side=round(own.long_side * window / own.window))
 
     def _find(self, windows: np.ndarray) -> list[Findings]:
@@ -159,9 +162,14 @@ class FoundationTeacher:
                 heads.load_state_dict(torch.load(file, self.hardware.device, weights_only=True))
             else:
                 logger.info(f"Training the teacher, on {self.settings.NAME}. It is cached in {self.folder}.")
-                clear_views = round(self.settings.VIEWS * (self.clear_share or 0.5) * bool(self.clear) / 2)
-                views = self._views(self.outlined, self.settings.VIEWS - clear_views, has_outlines=True)
-                views += self._views(self.clear, clear_views, has_outlines=False)
+                with_lesions, clear, bare = (
+                    samples_for(self.mapper, photos)
+                    for photos in (self.data.labelled, self.data.clear, self.data.bare)
+                )
+                outlined = balance(with_lesions, clear, self.clear_share)
+                bare_views = round(self.settings.VIEWS * (self.clear_share or 0.5) * bool(bare) / 2)
+                views = self._views(outlined, self.settings.VIEWS - bare_views, has_outlines=True)
+                views += self._views(bare, bare_views, has_outlines=False)
                 for head in heads:
                     self._train(head, views)
                 torch.save(heads.state_dict(), buffer := io.BytesIO())
@@ -186,15 +194,11 @@ class FoundationTeacher:
     def _views(self, samples: Sequence[Sample], count: int, has_outlines: bool) -> list[tuple[Tensor, ...]]:
         """Each view is encoded once and seen many times, since the encoder is nearly all of the cost."""
         rng, names = np.random.default_rng(0), self.mapper.class_names
-        changes = replace(
-            self.mapper.augmentation, mosaics=0, far_views=0, close_ups=self.mapper.augmentation.close_ups / 2
-        )
-        mapper = TrainMapper(names, self._framing(self.settings.SIZE), changes, instances=False)
         is_known = has_outlines or NORMAL_SKIN not in names
         views: list[tuple[Tensor, ...]] = []
         chosen = islice(cycle(rng.permutation(len(samples))), count)
         for index in tqdm(chosen, "The teacher looks", count, unit="view", delay=1, disable=None):
-            item = mapper(samples[index], [], rng)
+            item = self.mapper(samples[index], [], rng)
             patches, pixels = self._encode(item["image"][None])
             labels = item["sem_seg"][None].to(pixels.device)
             shares = class_shares(labels, pixels.new_empty(1, len(names) + 1, *pixels.shape[-2:]))

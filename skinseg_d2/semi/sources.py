@@ -14,7 +14,6 @@ from ..data.mapper import TrainMapper
 from ..data.selection import TrainingData, prepare_training_data
 from ..distributed import from_main
 from ..labels.dataset import LabelledPhoto
-from ..labels.seen import dataset_digest
 from ..photo.classes import NORMAL_SKIN
 from ..photo.masks import BoxMask
 from ..photo.rle import encode_rle
@@ -43,21 +42,20 @@ class TrainingSamples:
         mapper, share = TrainMapper.from_config(cfg), cfg.DATALOADER.CLEAR_SHARE
         is_asked = cfg.BCP.ENABLED or cfg.BCP.UNLABELLED_DIR or cfg.BCP.LABELLED_FRACTION == 1
         others = data.unlabelled if is_asked and cfg.BCP.METHOD != "labelled_only" else []
-        with_lesions, clear, bare, unlabelled = (
-            samples_for(mapper, photos) for photos in (data.labelled, data.clear, data.bare, others)
-        )
+        bare = data.bare
         needs_skin = bare and NORMAL_SKIN in mapper.class_names
         needs_guesses = others and teacher_name(cfg) != "ema"
         if needs_skin or needs_guesses:
-            identity = repr([dataset_digest(photos) for photos in (data.labelled, data.clear, data.bare)])
-            teacher = FoundationTeacher(cfg, balance(with_lesions, clear, share), bare, identity)
+            teacher = FoundationTeacher(cfg, data)
         if needs_skin:
-            guesses = from_main(lambda: teacher.guesses(data.bare))
-            bare = samples_for(mapper, list(map(_with_skin, data.bare, guesses)))
+            bare = list(map(_with_skin, bare, from_main(lambda: teacher.guesses(data.bare))))
+        with_lesions, clear, unlabelled = (
+            samples_for(mapper, photos) for photos in (data.labelled, data.clear + bare, others)
+        )
         if needs_guesses:
             guesses = from_main(lambda: teacher.guesses(others))
             unlabelled = [replace(one, guess=guess) for one, guess in zip(unlabelled, guesses, strict=True)]
-        return cls(balance(with_lesions, clear + bare, share), unlabelled)
+        return cls(balance(with_lesions, clear, share), unlabelled)
 
 
 class SkinMapper:

@@ -78,6 +78,7 @@ def test_the_teacher_labels_unlabelled_photos_finds_skin_in_clear_ones_and_is_ca
     assert skin.class_index == 1 and skin.mask.area == pytest.approx(50 * 60, rel=0.25)
 
     monkeypatch.setattr(FoundationTeacher, "_encode", None)
+    cfg = job("yolact", DISCS | given | teacher | {"INPUT.SIZE": 128}).cfg  # Another student shares it.
     assert np.array_equal(TrainingSamples.from_config(cfg).unlabelled[0].guess, samples.unlabelled[0].guess)
 
 
