@@ -66,6 +66,9 @@ class WindowModel(nn.Module):
         """The shapes of these layers depend on the classes."""
         raise NotImplementedError
 
+    def start_from_priors(self) -> None:
+        """A model may set its class layers here, before a training loads any weights into it."""
+
     def logits(self, images: Tensor) -> Tensor:
         """The label map's logits are float32 (N, C + 1, h, w), background first."""
         raise NotImplementedError

@@ -11,8 +11,9 @@ from torch import nn
 
 from ..config import class_names_in
 from ..layers import DeformConv
-from ..modeling import SEMANTIC_HEAD_REGISTRY, YolactPlusPlus
+from ..modeling import SEMANTIC_HEAD_REGISTRY
 from ..modeling.parts import encoder_of
+from ..modeling.window_model import WindowModel
 from ..structures.card import ModelCard
 from ..utils.errors import InputError
 from .checkpoint import read_checkpoint, transfer_weights
@@ -37,14 +38,19 @@ def build_model(cfg: CfgNode, pretrained: bool) -> nn.Module:
 
 def build_starting_model(cfg: CfgNode) -> nn.Module:
     """The model has the weights of MODEL.WEIGHTS, or else those of its pretrained encoder."""
-    model = build_model(cfg, pretrained=not cfg.MODEL.WEIGHTS)
+
+    def fresh(pretrained: bool) -> nn.Module:
+        model = build_model(cfg, pretrained)
+        if isinstance(model, WindowModel):
+            model.start_from_priors()
+        return model
+
+    model = fresh(pretrained=not cfg.MODEL.WEIGHTS)
     if cfg.MODEL.WEIGHTS:
         checkpoint = read_checkpoint(cfg.MODEL.WEIGHTS)
         if transfer_weights(model, checkpoint, cfg) and cfg.MODEL.TIMM.PRETRAINED:
-            model = build_model(cfg, pretrained=True)  # for the stages that the other model did without
+            model = fresh(pretrained=True)  # for the stages that the other model did without
             transfer_weights(model, checkpoint, cfg)
-    elif isinstance(model, YolactPlusPlus):
-        model.start_from_priors()
     return model
 
 

@@ -35,6 +35,7 @@ def test_fine_tuning_renews_class_layers_only_for_other_classes(other_classes, f
     run.but(SPOTS if other_classes else {}).train()
     layers = ["head.class_layer", "semantic_class_layer"] if other_classes else []
     assert unchanged(run, source)[1] == {f"{layer}.weight" for layer in layers}
+    assert not any(run.checkpoint("final")["model"][f"{layer}.weight"].any() for layer in layers)
     assert (f"model_best.pth: {', '.join(layers)}\n" in run.log) == other_classes
 
 
