@@ -33,6 +33,8 @@ def resolve_class(name: str) -> str:
     """The result is NORMAL_SKIN, IGNORED, BACKGROUND, or else the name of a lesion in its one spelling."""
     spelled = normalise_name(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name.replace("'", "")))
     words = set(re.findall(r"[^\W\d_]+", re.sub(r"(?<![a-z])(non|no|not|peri|dont)_", r"\1", spelled)))
+    if words <= set(_FILLERS.split()) and words & {"reference", "measuring"}:
+        return BACKGROUND
     words -= set(_FILLERS.split())
 
     def among(*lists: str) -> set[str]:

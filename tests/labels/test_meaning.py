@@ -26,7 +26,17 @@ ROLES = {
         "Leg",
     ],
     "ignore": ["__ignore__", "Void", "don't care", "uncertain region"],
-    "background": ["_background_", "Ruler", "ArUco marker", "hair", "colour chart", "scale bar", "non-skin"],
+    "background": [
+        "_background_",
+        "Ruler",
+        "ArUco marker",
+        "hair",
+        "colour chart",
+        "scale bar",
+        "Colour reference",
+        "measuring scale",
+        "non-skin",
+    ],
 }
 
 
