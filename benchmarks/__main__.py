@@ -10,7 +10,7 @@ from tabulate import tabulate
 from skinseg_d2.bench.suites import describe_machine
 from skinseg_d2.utils.files import write_json
 
-from .race import CONTENDERS, FOLDER_PHOTOS, race_on_folder, race_on_photos, train
+from .race import CONTENDERS, FOLDER_PHOTOS, adopt, race_on_folder, race_on_photos, train
 from .task import Task
 
 PEERS = ("ultralytics", "openvino", "onnxruntime", "segmentation_models_pytorch")
@@ -23,6 +23,9 @@ def main() -> None:
     parser.add_argument("--minutes", type=float, default=2.5, help="of training, for each model")
     parser.add_argument("--labelled", type=float, default=1, help="the share of the labels to use")
     parser.add_argument("--only", nargs="+", choices=CONTENDERS, default=list(CONTENDERS))
+    parser.add_argument(
+        "--runs", nargs="+", type=Path, default=[], help="finished run folders that also race"
+    )
     parser.add_argument("--out", type=Path, default=Path("output/bench"), help="trained models are reused")
     args = parser.parse_args()
 
@@ -37,7 +40,12 @@ def main() -> None:
     )
     folders = {name: out / "models" / name for name in args.only}
     minutes = {name: train(name, task, folder) for name, folder in folders.items()}
-    photos = [row | {"minutes of training": minutes[row["model"]]} for row in race_on_photos(task, folders)]
+    for number, run in enumerate(args.runs, 1):
+        folders[f"run {number}: {run.resolve().name}"] = folder = out / "runs" / str(number)
+        adopt(run, task, folder)
+    photos = [
+        row | {"minutes of training": minutes.get(row["model"])} for row in race_on_photos(task, folders)
+    ]
     tables = {
         "A decoded 640×480 photo to masks": photos,
         f"{FOLDER_PHOTOS} photos of 12 megapixels, the whole process": race_on_folder(task, folders),

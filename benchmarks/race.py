@@ -27,7 +27,7 @@ from .task import Task
 
 Row = dict[str, Any]
 
-SMALL, TIMED_PHOTOS, ROUNDS, FOLDER_PHOTOS = (480, 640), 8, 3, 20
+SMALL, TIMED_PHOTOS, ROUNDS, FOLDER_PHOTOS = (480, 640), 24, 3, 20
 TURN_SECONDS = 3
 
 
@@ -55,6 +55,19 @@ CONTENDERS = {
 }
 
 
+def contender_of(name: str) -> Contender:
+    """A name that is not listed is that of an adopted run."""
+    return CONTENDERS.get(name, CONTENDERS["skinseg"])
+
+
+def adopt(run: Path, task: Task, folder: Path) -> None:
+    """A finished run races as a copy, so that its exports stay out of the user's folder."""
+    shutil.rmtree(folder, ignore_errors=True)
+    shutil.copytree(run, folder, ignore=shutil.ignore_patterns("*.onnx"))
+    with in_own_process(partial, CONTENDERS["skinseg"].function("export"), task, folder) as work:
+        work()
+
+
 def train(name: str, task: Task, folder: Path) -> float:
     """Returns the minutes that it took. What was trained on this task before is kept."""
     contender, record = CONTENDERS[name], folder / "trained.json"
@@ -76,7 +89,7 @@ def _train(contender: Contender, task: Task, folder: Path) -> float:
 
 
 def race_on_photos(task: Task, folders: Mapping[str, Path]) -> list[Row]:
-    """Times decoded photos to masks, by the median of all the times, with Dice on the test set."""
+    """Times decoded photos to masks, with Dice on the test set. A second look shows most in the mean."""
     rows: dict[tuple[str, str], Row] = defaultdict(dict)
     seconds: dict[tuple[str, str], list[float]] = defaultdict(list)
     with ExitStack() as stack:
@@ -87,13 +100,15 @@ def race_on_photos(task: Task, folders: Mapping[str, Path]) -> list[Row]:
                     seconds[name, form] += times
                     rows[name, form] |= figures
     return [
-        {"model": name, "form": form, "ms": 1000 * median(seconds[name, form]), **figures}
+        {"model": name, "form": form}
+        | {"median ms": 1000 * median(seconds[name, form]), "mean ms": 1000 * fmean(seconds[name, form])}
+        | figures
         for (name, form), figures in rows.items()
     ]
 
 
 def _turn(name: str, task: Task, folder: Path) -> Work:
-    runners = CONTENDERS[name].function("load")(task, folder)
+    runners = contender_of(name).function("load")(task, folder)
     chosen = spread(task.photos("test"), TIMED_PHOTOS)
     photos = [cv2.resize(read_photo(photo.path).pixels, SMALL[::-1]) for photo in chosen]
     dice = {form: task.dice("test", runner) for form, runner in runners.items() if "no masks" not in form}
@@ -124,8 +139,10 @@ def race_on_folder(task: Task, folders: Mapping[str, Path]) -> list[Row]:
         for number, photo in zip(range(FOLDER_PHOTOS), cycle(task.photos("test"))):
             save_as_phone_photo(read_photo(photo.path).pixels, photos / f"{number}.jpg")
         for name, folder in folders.items():
-            if CONTENDERS[name].exported:
-                commands = CONTENDERS[name].function("folder_commands")(folder, photos, Path(scratch, name))
+            if contender_of(name).exported:
+                commands = contender_of(name).function("folder_commands")(
+                    folder, photos, Path(scratch, folder.name)
+                )
                 for form, command in commands.items():
                     cost = run_process(command)
                     rows.append({"model": name, "form": form, "seconds": cost.seconds, "MB": cost.peak_mb})

@@ -43,6 +43,8 @@ def test_each_form_of_a_model_has_the_dice_that_its_evaluator_recorded(task, tmp
     recorded = json.loads((tmp_path / "bcp/run.json").read_text())["metrics"]["discs_test"]["pixels"]
     assert 0.5 < recorded["dice/disc"] < 0.99
 
-    rows = race.race_on_photos(task, {"skinseg": tmp_path / "bcp"})
-    expected = dict.fromkeys(["PyTorch", "ONNX"], recorded["dice/disc"])
-    assert {row["form"]: row["Dice"] for row in rows} == pytest.approx(expected, abs=0.005)
+    before = {file: file.stat().st_mtime_ns for file in (tmp_path / "bcp").iterdir()}
+    race.adopt(tmp_path / "bcp", task, tmp_path / "copy")
+    dice = {row["form"]: row["Dice"] for row in race.race_on_photos(task, {"mine": tmp_path / "copy"})}
+    assert [dice["PyTorch"], dice["ONNX"]] == pytest.approx([recorded["dice/disc"]] * 2, abs=0.005)
+    assert {file: file.stat().st_mtime_ns for file in (tmp_path / "bcp").iterdir()} == before
