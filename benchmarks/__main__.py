@@ -46,6 +46,7 @@ def main() -> None:
     photos = [
         row | {"minutes of training": minutes.get(row["model"])} for row in race_on_photos(task, folders)
     ]
+    print(tabulate(photos, "keys", "github", floatfmt=".4g"), flush=True)  # in case the second race fails
     tables = {
         "A decoded 640×480 photo to masks": photos,
         f"{FOLDER_PHOTOS} photos of 12 megapixels, the whole process": race_on_folder(task, folders),

@@ -49,7 +49,7 @@ def load(task: Task, folder: Path) -> dict[str, Runner]:
 
 def folder_commands(folder: Path, photos: Path, out: Path) -> dict[str, list[str | Path]]:
     return {
-        form: [sys.executable, "-m", "skinseg_d2", "predict", folder / name, photos, "--out", out]
+        form: [sys.executable, "-m", "skinseg_d2", "predict", folder / name, photos, "--out", out / form]
         for form, name in FILES.items()
         if (folder / name).exists()
     }

@@ -48,3 +48,7 @@ def test_each_form_of_a_model_has_the_dice_that_its_evaluator_recorded(task, tmp
     dice = {row["form"]: row["Dice"] for row in race.race_on_photos(task, {"mine": tmp_path / "copy"})}
     assert [dice["PyTorch"], dice["ONNX"]] == pytest.approx([recorded["dice/disc"]] * 2, abs=0.005)
     assert {file: file.stat().st_mtime_ns for file in (tmp_path / "bcp").iterdir()} == before
+
+    monkeypatch.setattr(race, "FOLDER_PHOTOS", 1)
+    rows = race.race_on_folder(task, {"mine": tmp_path / "copy"})
+    assert [row["form"] for row in rows] == list(dice)
