@@ -46,7 +46,9 @@ def test_each_form_of_a_model_has_the_dice_that_its_evaluator_recorded(task, tmp
     before = {file: file.stat().st_mtime_ns for file in (tmp_path / "bcp").iterdir()}
     race.adopt(tmp_path / "bcp", task, tmp_path / "copy")
     dice = {row["form"]: row["Dice"] for row in race.race_on_photos(task, {"mine": tmp_path / "copy"})}
-    assert [dice["PyTorch"], dice["ONNX"]] == pytest.approx([recorded["dice/disc"]] * 2, abs=0.005)
+    expected = dict.fromkeys(["PyTorch", "ONNX"], recorded["dice/disc"])
+    assert dice.keys() - {"ONNX int8"} == expected.keys()  # int8 races only if it passes its own check.
+    assert {form: dice[form] for form in expected} == pytest.approx(expected, abs=0.005)
     assert {file: file.stat().st_mtime_ns for file in (tmp_path / "bcp").iterdir()} == before
 
     monkeypatch.setattr(race, "FOLDER_PHOTOS", 1)

@@ -33,7 +33,10 @@ def test_equals_the_direct_convolution_without_calling_it(shape, bias, layout, m
     x = torch.randn(shape).to(memory_format=layout).requires_grad_()
     expected = output_and_gradients(conv, x)
     monkeypatch.setattr(F, "conv2d", lambda *_: pytest.fail("the direct convolution ran"))
-    for found, wanted in zip(output_and_gradients(converted(conv), x), expected, strict=True):
+    results = output_and_gradients(converted(conv), x)
+    torch.testing.assert_close(results[0], expected[0], atol=2e-4, rtol=0)
+    assert results[0].is_contiguous(memory_format=torch.channels_last)
+    for found, wanted in zip(results, expected, strict=True):
         assert (found - wanted).norm() < 1e-4 * wanted.norm()
 
 
